@@ -1,0 +1,35 @@
+# A room is one folder of src/, built from every source file below it.
+function(ganglion_room name)
+  cmake_parse_arguments(ROOM "" "" "USES;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(ganglion_${name} STATIC ${sources})
+  target_include_directories(ganglion_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(ganglion_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_PRIVATE})
+endfunction()
+
+# One test program from every source file in the current folder.
+function(ganglion_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE test_support GTest::gtest_main ${ARGN})
+  # Parsing GoogleTest dominates the build of a small test file, and optimising it gains nothing.
+  target_precompile_headers(${name}_test REUSE_FROM test_support)
+  target_compile_options(${name}_test PRIVATE -O0)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
+endfunction()
+
+# One libFuzzer program for each file in the current folder's fuzz/.
+function(ganglion_fuzzers)
+  file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    if(GANGLION_FUZZ)
+      add_executable(${name} ${source})
+      target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    else()
+      # Still compiled, so that a target cannot rot unnoticed.
+      add_library(${name} OBJECT ${source})
+    endif()
+    target_link_libraries(${name} PRIVATE ${ARGN})
+  endforeach()
+endfunction()

@@ -1,0 +1,1 @@
+ganglion_room(base USES fmt::fmt Threads::Threads PRIVATE PkgConfig::utf8proc)

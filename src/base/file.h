@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "base/status.h"
+
+namespace ganglion {
+
+// The whole content of a file or pipe. More than `max_bytes` is an error, never a silent cut.
+Result<std::string> read_file(const std::string& path, size_t max_bytes);
+
+}  // namespace ganglion

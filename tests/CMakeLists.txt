@@ -1,0 +1,14 @@
+include(GoogleTest)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC ganglion_base GTest::gtest)
+target_precompile_headers(test_support PRIVATE <gtest/gtest.h>)
+target_compile_options(test_support PRIVATE -O0)
+
+foreach(room base llm models nic rules agent)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${room}/CMakeLists.txt)
+    add_subdirectory(${room})
+  endif()
+endforeach()

@@ -1,0 +1,1 @@
+ganglion_tests(base ganglion_base)
