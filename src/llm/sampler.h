@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+#include "llm/token.h"
+
+namespace ganglion::llm {
+
+struct SamplerOptions {
+  double temperature = 0;  // 0 always takes the likeliest token.
+  size_t top_k = 40;       // 0 keeps every token.
+  double top_p = 0.95;     // Keeps the fewest tokens whose probabilities reach this sum.
+  uint64_t seed = 0;
+};
+
+// Picks tokens from logits. The same seed and logits give the same tokens.
+class Sampler {
+ public:
+  explicit Sampler(const SamplerOptions& options) : options_(options), random_(options.seed) {}
+
+  // `logits` is not empty and holds no NaN.
+  Token pick(std::span<const float> logits);
+
+ private:
+  SamplerOptions options_;
+  Random random_;
+  std::vector<Token> ranked_;
+  std::vector<double> cumulative_;
+};
+
+}  // namespace ganglion::llm

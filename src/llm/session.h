@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "llm/adapter.h"
+#include "llm/model.h"
+#include "llm/thread_pool.h"
+
+namespace ganglion::llm {
+
+class Transformer;
+
+struct SessionOptions {
+  static constexpr size_t kMaxBatch = 128;
+
+  size_t context = 2048;  // The longest prompt. Lowered to the model's own limit.
+  std::shared_ptr<const Adapter> adapter;
+  size_t batch = kMaxBatch;  // Tokens in one pass over the weights.
+};
+
+// One sequence's KV cache and buffers. Not thread-safe.
+//
+// Every call takes the whole prompt and computes only what follows the prefix that it shares
+// with the previous one. Results are the same to the bit for any batch size, thread count and
+// cached prefix. An empty or overlong prompt, or an unknown token, is an error that changes
+// nothing.
+class Session {
+ public:
+  // `pool` must outlive the session. Fails if the adapter does not fit the model.
+  static Result<Session> create(std::shared_ptr<const Model> model, ThreadPool& pool,
+                                SessionOptions options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // The logit of every token that could follow. Valid until the next call.
+  Result<std::span<const float>> logits(std::span<const Token> prompt);
+
+  // logits(prompt)[option] for each option, without computing the other rows.
+  Result<std::vector<float>> score(std::span<const Token> prompt, std::span<const Token> options);
+
+  // Calls visit(position, logits after prompt[position]) for each position from `first` on.
+  Status scan(std::span<const Token> prompt, size_t first,
+              const std::function<void(size_t, std::span<const float>)>& visit);
+
+  // Forgets the cached prefix.
+  void reset() { cached_.clear(); }
+  // How many tokens of the last prompt came from the cache.
+  size_t reused_tokens() const { return reused_; }
+  size_t context() const { return options_.context; }
+  const Model& model() const { return *model_; }
+
+ private:
+  Session();
+  Status check_tokens(std::span<const Token> tokens) const;
+  Status rewind(std::span<const Token> prompt, size_t max_reused);
+  std::span<const Token> next_batch(std::span<const Token> prompt);
+  Status advance(std::span<const Token> prompt);
+
+  std::shared_ptr<const Model> model_;
+  SessionOptions options_;
+  std::unique_ptr<Transformer> transformer_;
+  std::vector<Token> cached_;
+  size_t reused_ = 0;
+};
+
+}  // namespace ganglion::llm
