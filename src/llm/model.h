@@ -21,6 +21,9 @@ class Model {
   // Null `kernels` means the fastest that this CPU runs.
   static Result<std::shared_ptr<const Model>> load(const std::string& path,
                                                    const KernelSet* kernels = nullptr);
+  // The same for a file that is already open. Errors do not name it.
+  static Result<std::shared_ptr<const Model>> read(MappedFile file,
+                                                   const KernelSet* kernels = nullptr);
   ~Model();
 
   const Shape& shape() const { return shape_; }
@@ -33,7 +36,6 @@ class Model {
 
  private:
   Model(MappedFile file, Tokenizer tokenizer);
-  static Result<std::shared_ptr<const Model>> read(MappedFile file, const KernelSet& kernels);
 
   MappedFile file_;
   Tokenizer tokenizer_;

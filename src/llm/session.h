@@ -46,6 +46,10 @@ class Session {
   Status scan(std::span<const Token> prompt, size_t first,
               const std::function<void(size_t, std::span<const float>)>& visit);
 
+  // Repacks now the weights that the first prompt would otherwise wait for. score() does not need
+  // the output head.
+  void warm_up(bool with_head = true);
+
   // Forgets the cached prefix.
   void reset() { cached_.clear(); }
   // How many tokens of the last prompt came from the cache.
@@ -58,7 +62,7 @@ class Session {
   Status check_tokens(std::span<const Token> tokens) const;
   Status rewind(std::span<const Token> prompt, size_t max_reused);
   std::span<const Token> next_batch(std::span<const Token> prompt);
-  Status advance(std::span<const Token> prompt);
+  Result<size_t> advance(std::span<const Token> prompt);
 
   std::shared_ptr<const Model> model_;
   SessionOptions options_;

@@ -26,7 +26,8 @@ struct Shape {
   size_t kv_width() const { return kv_heads * head_width; }
 
   // Refuses, by name, an architecture or a feature that the engine does not run.
-  static Result<Shape> from_metadata(const Metadata& metadata, size_t vocabulary);
+  static Result<Shape> from_metadata(const Metadata& metadata);
+  static Status check_architecture(std::string_view name);
 };
 
 }  // namespace ganglion::llm

@@ -1,0 +1,121 @@
+#include "llm/generate.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/model_argument.h"
+
+namespace ganglion::cli {
+namespace {
+
+constexpr size_t kMaxPromptBytes = 4 << 20;
+
+struct Arguments {
+  std::string model;
+  std::string prompt;
+  std::string system;
+  std::string adapter;
+  bool raw = false;
+  int64_t tokens = 256;
+  int64_t context = 0;
+  int64_t threads = 0;
+  double temperature = 0;
+  int64_t top_k = 40;
+  double top_p = 0.95;
+  int64_t seed = 0;
+};
+
+Result<std::vector<llm::Token>> prompt_tokens(const llm::Model& model, const Arguments& arguments) {
+  std::string text = arguments.prompt;
+  if (text == "-") {
+    GANGLION_ASSIGN(text, read_file("/dev/stdin", kMaxPromptBytes));
+  }
+  if (!arguments.raw) {
+    const auto chat = model.chat_template();
+    if (!chat.ok())
+      return failure(chat.status().code(), "{}; --raw sends the prompt as it is",
+                     chat.status().message());
+    std::vector<llm::Message> messages;
+    if (!arguments.system.empty()) messages.push_back({"system", arguments.system});
+    messages.push_back({"user", text});
+    GANGLION_ASSIGN(text, chat->render(messages));
+  }
+  return model.tokenizer().encode_prompt(text);
+}
+
+bool show(std::string_view text) {
+  // A model can be led to emit escape sequences, which a terminal would obey.
+  static const bool is_terminal = isatty(STDOUT_FILENO) == 1;
+  std::string shown(text);
+  if (is_terminal)
+    std::erase_if(shown,
+                  [](char c) { return static_cast<uint8_t>(c) < ' ' && c != '\n' && c != '\t'; });
+  return std::fwrite(shown.data(), 1, shown.size(), stdout) == shown.size() &&
+         std::fflush(stdout) == 0;
+}
+
+void report(const llm::Generation& result, size_t prompt_tokens) {
+  std::string line =
+      fmt::format("prompt: {} tokens at {:.0f} tokens/s; reply: {} tokens", prompt_tokens,
+                  static_cast<double>(prompt_tokens) / result.prefill_seconds, result.tokens);
+  if (result.decode_steps > 0)
+    line += fmt::format(" at {:.1f} tokens/s",
+                        static_cast<double>(result.decode_steps) / result.decode_seconds);
+  if (result.stop == llm::StopReason::kMaxTokens) line += "; cut off by --tokens";
+  if (result.stop == llm::StopReason::kContextFull) line += "; cut off because the context is full";
+  fmt::print(stderr, "{}\n", line);
+}
+
+Status run(const Arguments& arguments) {
+  GANGLION_ASSIGN(const std::string path, resolve_model(arguments.model));
+  GANGLION_ASSIGN(const auto model, llm::Model::load(path));
+  GANGLION_ASSIGN(const auto prompt, prompt_tokens(*model, arguments));
+  llm::SessionOptions options;
+  options.context = arguments.context > 0 ? arguments.context : prompt.size() + arguments.tokens;
+  if (!arguments.adapter.empty()) {
+    GANGLION_ASSIGN(options.adapter, llm::Adapter::load(arguments.adapter));
+  }
+  llm::ThreadPool pool(arguments.threads);
+  GANGLION_ASSIGN(llm::Session session, llm::Session::create(model, pool, options));
+  session.warm_up();
+  const llm::SamplerOptions sampler{arguments.temperature, static_cast<size_t>(arguments.top_k),
+                                    arguments.top_p, static_cast<uint64_t>(arguments.seed)};
+  GANGLION_ASSIGN(
+      const auto result,
+      llm::generate(session, prompt, {static_cast<size_t>(arguments.tokens), sampler}, show));
+  if (result.stop == llm::StopReason::kCancelled || !show("\n"))
+    return errno_failure("cannot write the output");
+  report(result, prompt.size());
+  return {};
+}
+
+const Registration kGenerate([] {
+  const auto arguments = std::make_shared<Arguments>();
+  return Command{
+      "generate",
+      "Stream a model's reply to a prompt",
+      {{"MODEL", "A store name or a GGUF file", &arguments->model, true},
+       {"PROMPT", "The user's message, or - for standard input", &arguments->prompt, true},
+       {"--system", "A system message", &arguments->system},
+       {.names = "--raw",
+        .help = "Continue the prompt without the chat template",
+        .target = &arguments->raw,
+        .excludes = "--system"},
+       {"--adapter", "A LoRA adapter in GGUF format", &arguments->adapter},
+       {"-n,--tokens", "The most tokens to generate", &arguments->tokens, false, 1, 1 << 24},
+       {"--context", "The context's length; 0 fits the prompt and the reply", &arguments->context,
+        false, 0, 1 << 24},
+       {"-t,--threads", "0 uses every CPU allowed", &arguments->threads, false, 0,
+        llm::ThreadPool::kMaxThreads},
+       {"--temperature", "0 always takes the likeliest token", &arguments->temperature, false, 0,
+        100},
+       {"--top-k", "Sample from this many tokens; 0 for all", &arguments->top_k},
+       {"--top-p", "Sample from tokens up to this total probability", &arguments->top_p, false, 0,
+        1},
+       {"--seed", "The sampler's seed", &arguments->seed}},
+      [arguments] { return run(*arguments); }};
+});
+
+}  // namespace
+}  // namespace ganglion::cli

@@ -1,0 +1,39 @@
+#include "cli/model_argument.h"
+
+#include <filesystem>
+
+#include "base/text.h"
+#include "cli/progress_bar.h"
+#include "models/pull.h"
+
+namespace ganglion::cli {
+
+Result<std::string> resolve_model(const std::string& argument) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(argument, ignored)) return argument;
+  const std::string repository(models::kDefaultRepository);
+  const std::string default_name = fmt::format("{}:{}", repository, models::kDefaultTag);
+  const auto name = models::ModelName::parse(argument.empty() ? default_name : argument);
+  if (!name.ok() || argument.ends_with(".gguf")) {
+    if (std::filesystem::is_directory(argument, ignored))
+      return invalid("{} is a folder; convert it with `ganglion import`", argument);
+    return argument;  // It can only be a path, and opening it will say what is wrong.
+  }
+  GANGLION_ASSIGN(const models::Store store, models::Store::from_environment());
+  const auto stored = store.find(*name);
+  if (stored.ok()) return stored->path;
+  if (stored.status().code() != Code::kNotFound) return stored.status();
+  if (name->text() != ascii_lowercase(repository) &&
+      name->text() != ascii_lowercase(default_name)) {
+    return failure(
+        Code::kNotFound,
+        "{} is neither a file nor a stored model; see `ganglion models`, `pull` and `import`",
+        argument);
+  }
+  std::fputs(fmt::format("Pulling the default model, {}. This happens once.\n", repository).c_str(),
+             stderr);
+  ProgressBar bar;
+  return models::pull(store, models::Hub::from_environment(), {}, std::ref(bar));
+}
+
+}  // namespace ganglion::cli

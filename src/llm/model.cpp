@@ -1,0 +1,47 @@
+#include "llm/model.h"
+
+#include "llm/transformer/weights.h"
+
+namespace ganglion::llm {
+
+Model::Model(MappedFile file, Tokenizer tokenizer)
+    : file_(std::move(file)), tokenizer_(std::move(tokenizer)) {}
+Model::~Model() = default;
+
+Result<std::shared_ptr<const Model>> Model::load(const std::string& path,
+                                                 const KernelSet* kernels) {
+  GANGLION_ASSIGN(MappedFile file, MappedFile::open(path));
+  auto model = read(std::move(file), kernels);
+  if (!model.ok()) return model.status().within(path);
+  return model;
+}
+
+Result<std::shared_ptr<const Model>> Model::read(MappedFile file, const KernelSet* kernels) {
+  GANGLION_ASSIGN(Gguf gguf, parse_gguf(file.bytes()));
+  if (gguf.metadata.has("adapter.type")) return invalid("this is an adapter, not a model");
+  if (const auto parts = gguf.metadata.integer("split.count"); parts.ok() && *parts > 1) {
+    return failure(Code::kUnsupported, "a model split into {} files is not supported", *parts);
+  }
+  // The shape first: "unknown architecture" says more than "unknown tokenizer".
+  GANGLION_ASSIGN(Shape shape, Shape::from_metadata(gguf.metadata));
+  GANGLION_ASSIGN(Tokenizer tokenizer, Tokenizer::from_metadata(gguf.metadata));
+  const std::shared_ptr<Model> model(new Model(std::move(file), std::move(tokenizer)));
+  model->shape_ = std::move(shape);
+  model->weights_ = std::make_unique<Weights>(
+      model->file_, kernels != nullptr ? *kernels : *available_kernels().front());
+  GANGLION_TRY(model->weights_->bind(std::move(gguf.tensors), model->shape_));
+  model->fingerprint_ = model->weights_->fingerprint();
+  if (const auto* source = gguf.metadata.find<std::string>("tokenizer.chat_template")) {
+    model->template_source_ = *source;
+  }
+  return std::shared_ptr<const Model>(model);
+}
+
+Result<ChatTemplate> Model::chat_template() const {
+  if (template_source_.empty()) return failure(Code::kNotFound, "the model has no chat template");
+  return ChatTemplate::parse(template_source_,
+                             std::string(tokenizer_.piece(tokenizer_.bos().value_or(-1))),
+                             std::string(tokenizer_.piece(tokenizer_.eos().value_or(-1))));
+}
+
+}  // namespace ganglion::llm

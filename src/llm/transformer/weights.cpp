@@ -1,0 +1,117 @@
+#include "llm/transformer/weights.h"
+
+#include "llm/format/layout.h"
+
+namespace ganglion::llm {
+namespace {
+
+using Tensors = std::map<std::string, Tensor>;
+
+Result<Tensor> take(Tensors& tensors, const std::string& name, size_t rows, size_t columns) {
+  const auto node = tensors.extract(name);
+  if (node.empty()) return invalid("tensor {} is missing", name);
+  const Tensor& tensor = node.mapped();
+  if (tensor.rows != rows || tensor.columns != columns) {
+    return invalid("tensor {} is {} by {}, not {} by {}", name, tensor.rows, tensor.columns, rows,
+                   columns);
+  }
+  return tensor;
+}
+
+Result<std::vector<float>> take_vector(Tensors& tensors, const std::string& name, size_t length) {
+  GANGLION_ASSIGN(const Tensor tensor, take(tensors, name, 1, length));
+  return tensor.to_floats();
+}
+
+Status bind_layer(Tensors& tensors, const Shape& shape, size_t index, Layer& layer) {
+  const std::string prefix = fmt::format("blk.{}.", index);
+  GANGLION_ASSIGN(layer.attention_norm,
+                  take_vector(tensors, prefix + "attn_norm.weight", shape.width));
+  GANGLION_ASSIGN(layer.ffn_norm, take_vector(tensors, prefix + "ffn_norm.weight", shape.width));
+  for (size_t projection = 0; projection < kProjections; ++projection) {
+    const std::string name = projection_name(index, projection);
+    const size_t rows = output_width(shape, projection);
+    GANGLION_ASSIGN(layer.matrices[projection].source,
+                    take(tensors, name + ".weight", rows, input_width(shape, projection)));
+    if (projection < layer.biases.size() && tensors.contains(name + ".bias")) {
+      GANGLION_ASSIGN(layer.biases[projection], take_vector(tensors, name + ".bias", rows));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Status Weights::bind(Tensors tensors, const Shape& shape) {
+  GANGLION_ASSIGN(embeddings_, take(tensors, "token_embd.weight", shape.vocabulary, shape.width));
+  GANGLION_ASSIGN(output_norm_, take_vector(tensors, "output_norm.weight", shape.width));
+  head_.source = embeddings_;
+  if (tensors.contains("output.weight")) {
+    GANGLION_ASSIGN(head_.source, take(tensors, "output.weight", shape.vocabulary, shape.width));
+  }
+  for (size_t index = 0; index < shape.layers; ++index) {
+    GANGLION_TRY(bind_layer(tensors, shape, index, layers_.emplace_back()));
+  }
+  if (!tensors.empty()) {
+    return failure(Code::kUnsupported, "tensor {} belongs to a feature that is not supported",
+                   tensors.begin()->first);
+  }
+  return reserve_tiles();
+}
+
+Status Weights::reserve_tiles() {
+  std::vector<Matrix*> matrices;
+  for (Layer& layer : layers_) {
+    for (Matrix& matrix : layer.matrices) matrices.push_back(&matrix);
+  }
+  matrices.push_back(&head_);
+  size_t total = 0;
+  for (Matrix* matrix : matrices) {
+    matrix->tiles = divide_up(matrix->source.rows, kTileRows);
+    matrix->tile_bytes = kernels_.tile_bytes(matrix->source.type, matrix->source.columns);
+    total += matrix->tiles * matrix->tile_bytes;
+  }
+  GANGLION_ASSIGN(tiles_, PageBuffer::allocate(total, PageBuffer::Pages::kHuge));
+  uint8_t* next = tiles_.data();
+  for (Matrix* matrix : matrices) {
+    matrix->packed = next;
+    next += matrix->tiles * matrix->tile_bytes;
+  }
+  return {};
+}
+
+void Weights::pack(std::span<const Matrix> matrices, ThreadPool& pool) const {
+  size_t tiles = 0;
+  for (const Matrix& matrix : matrices) tiles += matrix.tiles;
+  // One loop for all, so that threads start far apart and fault in different huge pages.
+  pool.for_each(tiles, [&](size_t tile, size_t) {
+    const Matrix* matrix = matrices.data();
+    for (; tile >= matrix->tiles; ++matrix) tile -= matrix->tiles;
+    const Tensor& source = matrix->source;
+    kernels_.pack(source.type, rows_of_tile(source, tile), source.columns, matrix->tile(tile));
+  });
+  for (const Matrix& matrix : matrices) file_.evict(matrix.source.bytes);
+}
+
+const Layer& Weights::packed_layer(size_t index, ThreadPool& pool) const {
+  const Layer& layer = layers_[index];
+  std::call_once(layer.packed, [&] { pack(layer.matrices, pool); });
+  return layer;
+}
+
+const Matrix& Weights::packed_head(ThreadPool& pool) const {
+  std::call_once(head_packed_, [&] { pack({&head_, 1}, pool); });
+  return head_;
+}
+
+uint64_t Weights::fingerprint() const {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const Layer& layer : layers_) {
+    for (const std::byte byte : std::as_bytes(std::span(layer.attention_norm))) {
+      hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+    }
+  }
+  return hash;
+}
+
+}  // namespace ganglion::llm

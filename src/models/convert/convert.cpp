@@ -1,0 +1,152 @@
+#include "models/convert/convert.h"
+
+#include "base/mapped_file.h"
+#include "base/text.h"
+#include "llm/format/quantize.h"
+#include "llm/transformer/projection.h"
+#include "models/convert/describe.h"
+#include "models/convert/safetensors.h"
+
+namespace ganglion::models {
+namespace {
+
+using llm::TensorType;
+using Tensors = std::map<std::string, llm::Tensor>;
+
+// Each with GGUF's general.file_type for it.
+constexpr std::array<std::pair<TensorType, uint32_t>, 6> kTargets{{{TensorType::kQ8_0, 7},
+                                                                   {TensorType::kQ5_0, 8},
+                                                                   {TensorType::kQ4_0, 2},
+                                                                   {TensorType::kF16, 1},
+                                                                   {TensorType::kBF16, 32},
+                                                                   {TensorType::kF32, 0}}};
+
+constexpr std::array<std::string_view, llm::kProjections> kModuleNames{
+    "self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj",
+    "mlp.gate_proj",    "mlp.up_proj",      "mlp.down_proj"};
+
+// transformers rotates element i of a head with i + width / 2; GGUF's llama keeps the two adjacent.
+// This gives the source of one of the latter. A `head_width` of 0 leaves the order alone.
+size_t source_index(size_t index, size_t head_width) {
+  if (head_width == 0) return index;
+  const size_t within = index % head_width;
+  return index - within + within / 2 + within % 2 * (head_width / 2);
+}
+
+Status encode(const llm::Tensor& source, TensorType type, size_t head_width,
+              std::span<uint8_t> out) {
+  // A vector is reordered element by element, as a column.
+  const llm::Tensor matrix =
+      source.rows > 1 ? source : llm::Tensor{source.type, source.columns, 1, source.bytes};
+  if (head_width != 0 && matrix.rows % head_width != 0)
+    return invalid("it is not a whole number of heads");
+  std::vector<float> row(matrix.columns);
+  for (size_t index = 0; index < matrix.rows; ++index) {
+    llm::dequantize(matrix.type, matrix.row(source_index(index, head_width)), row);
+    GANGLION_TRY(llm::quantize(type, row, &out[index * llm::byte_size(type, row.size())]));
+  }
+  return {};
+}
+
+// Moves tensors from a checkpoint's set to the GGUF's list. Whether they suit the shape is for the
+// engine's loader to say.
+struct Plan {
+  Tensors unplaced;
+  std::vector<llm::TensorSource> placed;
+
+  void place(const std::string& from, const std::string& to, TensorType type,
+             size_t head_width = 0) {
+    const auto node = unplaced.extract(from);
+    if (node.empty()) return;
+    const llm::Tensor source = node.mapped();
+    if (source.rows == 1) type = TensorType::kF32;
+    if (source.columns % llm::info(type).block_values != 0) type = TensorType::kF16;
+    placed.push_back({to, type, source.rows, source.columns, [=](std::span<uint8_t> out) {
+                        return encode(source, type, head_width, out);
+                      }});
+  }
+
+  void place_layer(const llm::Shape& shape, size_t layer, TensorType type) {
+    const std::string from = fmt::format("model.layers.{}.", layer);
+    place(from + "input_layernorm.weight", fmt::format("blk.{}.attn_norm.weight", layer), type);
+    place(from + "post_attention_layernorm.weight", fmt::format("blk.{}.ffn_norm.weight", layer),
+          type);
+    unplaced.erase(from + "self_attn.rotary_emb.inv_freq");
+    for (size_t projection = 0; projection < llm::kProjections; ++projection) {
+      const bool reordered = projection <= llm::kKey && !shape.rope_pairs_halves;
+      for (const char* part : {".weight", ".bias"}) {
+        place(fmt::format("{}{}{}", from, kModuleNames[projection], part),
+              llm::projection_name(layer, projection) + part, type,
+              reordered ? shape.head_width : 0);
+      }
+    }
+  }
+};
+
+Result<std::vector<llm::TensorSource>> plan_tensors(Tensors tensors, const llm::Shape& shape,
+                                                    TensorType type, bool tied) {
+  if (tied) tensors.erase("lm_head.weight");
+  if (!tied && !tensors.contains("lm_head.weight"))
+    return invalid("tensor lm_head.weight is missing");
+  Plan plan{std::move(tensors)};
+  const TensorType head_type = llm::is_quantized(type) ? TensorType::kQ8_0 : type;
+  plan.place("model.embed_tokens.weight", "token_embd.weight", tied ? head_type : type);
+  for (size_t layer = 0; layer < shape.layers; ++layer) plan.place_layer(shape, layer, type);
+  plan.place("model.norm.weight", "output_norm.weight", type);
+  plan.place("lm_head.weight", "output.weight", head_type);
+  if (!plan.unplaced.empty()) {
+    return failure(Code::kUnsupported, "tensor {} belongs to a feature that is not supported",
+                   plan.unplaced.begin()->first);
+  }
+  return std::move(plan.placed);
+}
+
+}  // namespace
+
+Result<TensorType> conversion_type(std::string_view name) {
+  for (const auto& target : kTargets) {
+    if (ascii_lowercase(llm::info(target.first).name) == ascii_lowercase(name)) return target.first;
+  }
+  return failure(Code::kUnsupported,
+                 "cannot convert to {} (only q8_0, q5_0, q4_0, f16, bf16 and f32)", name);
+}
+
+Status convert(const Checkpoint& checkpoint, TensorType type, const llm::ByteSink& sink,
+               const Progress& progress) {
+  GANGLION_ASSIGN(llm::Metadata metadata, describe(checkpoint));
+  GANGLION_ASSIGN(const llm::Shape shape, llm::Shape::from_metadata(metadata));
+  GANGLION_ASSIGN(const Json config, checkpoint.read_json("config.json"));
+  metadata.set("general.type", std::string("model"));
+  metadata.set("general.quantization_version", uint32_t{2});
+  for (const auto& target : kTargets) {
+    if (target.first == type) metadata.set("general.file_type", target.second);
+  }
+
+  std::vector<MappedFile> files;
+  Tensors tensors;
+  for (const auto& [name, path] : checkpoint.paths) {
+    if (!Checkpoint::is_weights(name)) continue;
+    GANGLION_ASSIGN(files.emplace_back(), MappedFile::open(path));
+    auto shard = parse_safetensors(files.back().bytes());
+    if (!shard.ok()) return shard.status().within(name);
+    tensors.merge(*shard);
+    if (!shard->empty())
+      return invalid("tensor {} is in more than one file", shard->begin()->first);
+  }
+  if (files.empty()) return failure(Code::kNotFound, "model.safetensors is missing");
+  GANGLION_ASSIGN(const auto sources, plan_tensors(std::move(tensors), shape, type,
+                                                   config["tie_word_embeddings"].is_true()));
+
+  uint64_t total = 0;
+  for (const llm::TensorSource& source : sources)
+    total += source.rows * llm::byte_size(source.type, source.columns);
+  uint64_t written = 0;
+  const std::string task = fmt::format("converting to {}", llm::info(type).name);
+  return llm::write_gguf(metadata, sources, [&](std::span<const uint8_t> bytes) {
+    written += bytes.size();
+    progress(task, std::min(written, total), total);
+    return sink(bytes);
+  });
+}
+
+}  // namespace ganglion::models
