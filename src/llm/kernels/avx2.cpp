@@ -100,12 +100,15 @@ GANGLION_AVX2 void softmax(float* values, size_t count, float scale) {
 // Codes and sums are stored group by group, so a group's tokens are read as one stream.
 GANGLION_AVX2 void quantize(const Input& input, size_t token) {
   const float* values = input.values + token * input.stride;
-  __m256 most = _mm256_setzero_ps();
+  // Compared as integers, a NaN is the largest magnitude, so it reaches the output.
+  __m256i most = _mm256_setzero_si256();
   for (size_t i = 0; i < input.columns; i += 8) {
-    most =
-        _mm256_max_ps(most, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + i)));
+    const __m256i bits = _mm256_castps_si256(_mm256_loadu_ps(values + i));
+    most = _mm256_max_epi32(most, bits & _mm256_set1_epi32(INT32_MAX));
   }
-  const float largest = max_of(most);
+  std::array<int32_t, 8> lanes{};
+  std::memcpy(lanes.data(), &most, sizeof most);
+  const auto largest = std::bit_cast<float>(*std::max_element(lanes.begin(), lanes.end()));
   input.scales[token] = largest / kMaxActivation;
   const float inverse = kMaxActivation / std::max(largest, 1e-30F);
   for (size_t group = 0; group < input.columns / kGroup; ++group) {

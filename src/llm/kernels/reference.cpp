@@ -20,10 +20,11 @@ void pack_quantized(TensorType type, const TileRows& rows, size_t columns, uint8
 
 void quantize(const Input& input, size_t token) {
   const float* values = input.values + token * input.stride;
-  float largest = 0;
+  int32_t most = 0;  // Compared as integers, so that a NaN wins.
   for (size_t i = 0; i < input.columns; ++i) {
-    if (!(std::abs(values[i]) <= largest)) largest = std::abs(values[i]);
+    most = std::max(most, std::bit_cast<int32_t>(values[i]) & INT32_MAX);
   }
+  const auto largest = std::bit_cast<float>(most);
   input.scales[token] = largest / kMaxActivation;
   const float inverse = kMaxActivation / std::max(largest, 1e-30F);
   for (size_t start = 0; start < input.columns; start += kGroup) {

@@ -19,7 +19,7 @@ namespace {
 constexpr int kAttempts = 4;
 constexpr size_t kSha256Digits = 64;
 constexpr size_t kBlobIdDigits = 40;
-constexpr uint64_t kMaxFileBytes = uint64_t{1} << 42;
+constexpr uint64_t kMaxFileBytes = uint64_t{1} << 50;
 
 template <typename Attempt>
 Status with_retries(std::chrono::milliseconds pause, const Attempt& attempt) {

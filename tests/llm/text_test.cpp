@@ -1,0 +1,145 @@
+#include "llm/text/utf8.h"
+#include "tiny_model.h"
+
+namespace ganglion::llm {
+namespace {
+
+using test::fails_with;
+using test::must;
+using Tokens = std::vector<Token>;
+
+Tokenizer tokenizer(const std::string& family) {
+  return must(Tokenizer::from_metadata(tiny_tokenizer(family)));
+}
+
+std::string words(const std::string& family, std::string_view text) {
+  std::string joined;
+  for (const auto word : must(PreTokenizer::named(family)).split(text))
+    joined += std::string(word) + "|";
+  return joined;
+}
+
+TEST(Tokenizer, EachFamilySplitsItsOwnWay) {
+  EXPECT_EQ(words("gpt-2", "I'LL go  1234!\n"), "I|'|LL| go| | 1234|!|\n|");
+  EXPECT_EQ(words("smollm", "I'LL go  1234!\n"), "I|'|LL| go|  |1|2|3|4|!|\n|");
+  EXPECT_EQ(words("qwen2", "I'LL go  1234!\n"), "I|'LL| go| | |1|2|3|4|!\n|");
+  EXPECT_EQ(words("llama-bpe", "I'LL go  1234!\n"), "I|'LL| go| | |123|4|!\n|");
+  EXPECT_EQ(tokenizer("qwen2").encode("e\u0301"), tokenizer("qwen2").encode("\u00e9"));
+}
+
+TEST(Tokenizer, MergesByRankThenFromTheLeft) {
+  EXPECT_EQ(tokenizer("smollm").encode("abc"), (Tokens{'a', 257}));
+  EXPECT_EQ(tokenizer("smollm").encode("aaa a"), (Tokens{260, 'a', 259}));
+  EXPECT_EQ(tokenizer("llama-bpe").encode("abc"), Tokens{258});
+  EXPECT_EQ(tokenizer("smollm").encode(std::string(100'000, 'a')), Tokens(50'000, 260));
+}
+
+TEST(Tokenizer, SpecialTokensAreTextUnlessAskedFor) {
+  const Tokenizer smol = tokenizer("smollm");
+  EXPECT_EQ(smol.encode("x<|im_end|>y<|im_end|>!", Specials::kParse),
+            (Tokens{'x', kTinyEos, 'y', 264}));
+  EXPECT_EQ(smol.encode("<|im_end|>").size(), 10);
+  EXPECT_EQ(smol.encode_prompt("x"), Tokens{'x'});
+  EXPECT_EQ(tokenizer("llama-bpe").encode_prompt("x"), (Tokens{kTinyBos, 'x'}));
+  EXPECT_EQ(tokenizer("llama-bpe").encode_prompt("<|im_start|>x"), (Tokens{kTinyBos, 'x'}));
+}
+
+TEST(Tokenizer, AnyBytesComeBackAsTheirValidText) {
+  Random random(5);
+  for (const char* family : {"gpt-2", "smollm", "llama-bpe"}) {
+    const Tokenizer each = tokenizer(family);
+    for (int round = 0; round < 300; ++round) {
+      std::string text;
+      for (uint32_t left = random.below(20); left > 0; --left) {
+        text += random.pick<std::string>({"a", "b", "c", " ", "\r\n", "12", "'s", "\u4e16",
+                                          "\u00a0", "<|im_end|>",
+                                          std::string(1, static_cast<char>(random.below(256)))});
+      }
+      const Tokens tokens = each.encode(text);
+      ASSERT_EQ(each.decode(tokens), valid_utf8(text));
+      ASSERT_EQ(std::count(tokens.begin(), tokens.end(), kTinyEos), 0);
+      ASSERT_EQ(each.decode(each.encode(text, Specials::kParse)), valid_utf8(text));
+    }
+  }
+}
+
+Result<std::string> render(const std::string& source) {
+  const std::vector<Message> messages{
+      {"system", " Be \"brief\". "}, {"user", "Hi"}, {"assistant", "Hello"}};
+  GANGLION_ASSIGN(const ChatTemplate parsed, ChatTemplate::parse(source, "<s>", "</s>"));
+  return parsed.render(messages);
+}
+
+constexpr std::array<std::pair<const char*, const char*>, 11> kTemplates{{
+    {"{% for m in messages[1:] %}{{ m.role + ':' + m['content'] }}{{ ',' if not loop.last }}{% "
+     "endfor %}",
+     "user:Hi,assistant:Hello"},
+    {"{{ bos_token ~ messages[0].content | trim ~ messages|length }}", "<s>Be \"brief\".3"},
+    {"{% if tools %}a{% elif tools is not defined and add_generation_prompt %}b{% else %}c{% endif "
+     "%}",
+     "b"},
+    {"a \n  {% if true %}\n b {# note -#}  c \n{%- endif %}\n\nd\n", "a \n b c\nd"},
+    {"{% set x = 1 %}{% for m in messages %}{% set x = x + 1 %}{{ x }}{% endfor %}{{ x }}", "2221"},
+    {"{{ messages[-3] | tojson }}", R"({"role": "system", "content": " Be \"brief\". "})"},
+    {"{{ [1, [none]] | tojson(indent=1) }}", "[\n 1,\n [\n  null\n ]\n]"},
+    {"{{ 'role' in messages[0] }} {{ 'x' not in ['x'] }} {{ not 1 == 2 }} {{ -7 % 3 + 2 * 3 }}",
+     "True False True 8"},
+    {"{% for k, v in messages[1] | items %}{{ k }}={{ v }};{% endfor %}", "role=user;content=Hi;"},
+    {"{{ ['a', 'b', 'c'] | reject('equalto', 'b') | join(', ') }}", "a, c"},
+    {"{% if false %}{{ x | unknown }}{% endif %}{{ strftime_now('%Y') | length }}{{ '}}\\n' }}{ }",
+     "4}}\n{ }"},
+}};
+
+TEST(ChatTemplate, RendersLikeJinja) {
+  for (const auto& [source, expected] : kTemplates)
+    EXPECT_EQ(must(render(source)), expected) << source;
+}
+
+TEST(ChatTemplate, NamesWhatItDoesNotKnow) {
+  EXPECT_TRUE(
+      fails_with(render("{% macro m() %}{% endmacro %}").status(), "'macro' is not supported"));
+  EXPECT_TRUE(fails_with(render("{{ 'a' | upper }}").status(), "'|upper' is not supported"));
+  EXPECT_TRUE(fails_with(render("{% if true %}").status(), "expected 'endif'"));
+  EXPECT_TRUE(fails_with(render("{{ 'a' + absent }}").status(), "undefined"));
+  EXPECT_TRUE(fails_with(render("{{ raise_exception('roles must alternate') }}").status(),
+                         "roles must alternate"));
+}
+
+TEST(ChatTemplate, BoundsDepthTimeAndMemory) {
+  const auto times = [](size_t count, const std::string& text) {
+    std::string all;
+    while (count-- > 0) all += text;
+    return all;
+  };
+  EXPECT_TRUE(fails_with(render("{{ " + times(5000, "(") + " }}").status(), "too deeply"));
+  EXPECT_TRUE(fails_with(render("{{ " + times(5000, "not ") + "1 }}").status(), "too deeply"));
+  EXPECT_TRUE(fails_with(render("{{ 1" + times(5000, "+1") + " }}").status(), "too deeply"));
+  EXPECT_TRUE(fails_with(render("{% set x = 1 %}" + times(100, "{% set x = [x] %}")).status(),
+                         "too deeply"));
+  EXPECT_TRUE(
+      fails_with(render("{% set x = 'a' %}" + times(60, "{% set x = x + x %}")).status(), "limit"));
+  EXPECT_TRUE(fails_with(
+      render(times(30, "{% for m in messages %}") + times(30, "{% endfor %}")).status(), "limit"));
+  EXPECT_TRUE(fails_with(render("{{ 999999999 * 999999999 }}").status(), "too large"));
+}
+
+TEST(ChatTemplate, ASplicedTemplateRendersOrExplains) {
+  Random random(6);
+  int rendered = 0;
+  for (int round = 0; round < 2000; ++round) {
+    const std::string first = kTemplates[random.below(kTemplates.size())].first;
+    const std::string second = kTemplates[random.below(kTemplates.size())].first;
+    const std::string source =
+        first.substr(0, random.below(first.size())) + second.substr(random.below(second.size()));
+    const auto result =
+        render(random.chance(0.5) ? source : corrupted(source, source.size(), random));
+    rendered += result.ok() ? 1 : 0;
+    if (!result.ok()) {
+      ASSERT_TRUE(fails_with(result.status(), "chat template"));
+    }
+  }
+  EXPECT_GT(rendered, 50);
+}
+
+}  // namespace
+}  // namespace ganglion::llm

@@ -1,0 +1,2 @@
+ganglion_tests(models ganglion_models)
+ganglion_fuzzers(ganglion_models)
