@@ -48,6 +48,15 @@ std::string printable(std::string_view text) {
   return clean;
 }
 
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string whole;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) whole += separator;
+    whole += part;
+  }
+  return whole;
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n\v\f";
   const size_t first = text.find_first_not_of(kSpace);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ganglion {
 
@@ -19,6 +20,7 @@ std::string percent(double share);
 // cannot drive a terminal or break JSON.
 std::string printable(std::string_view text);
 
+std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trimmed(std::string_view text);
 std::string ascii_lowercase(std::string_view text);
 

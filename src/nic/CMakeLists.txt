@@ -1,0 +1,1 @@
+ganglion_room(nic USES ganglion_base PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,1 @@
+ganglion_room(rules USES ganglion_nic)
