@@ -1,10 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -20,8 +18,9 @@ struct Undefined {
 };
 
 struct Value;
+struct Member;
 using List = std::vector<Value>;
-using Dict = std::vector<std::pair<std::string, Value>>;  // In insertion order, like Python's.
+using Dict = std::vector<Member>;  // In insertion order, like Python's.
 
 struct Value {
   std::variant<Undefined, std::nullptr_t, bool, int64_t, std::string, List, Dict> data;
@@ -49,6 +48,11 @@ struct Value {
   size_t depth() const;
   // value[key], or null.
   const Value* find(const Value& key) const;
+};
+
+struct Member {
+  std::string key;
+  Value value;
 };
 
 }  // namespace ganglion::llm::jinja
