@@ -38,7 +38,7 @@ std::optional<uint32_t> value_of(const nic::Packet& packet, Field field) {
     case Field::kTcpHeaderLength:
       return value_if(tcp, packet.tcp_header_length);
     case Field::kTcpFirstOption:
-      return value_if(tcp && packet.first_option != 0, packet.first_option);
+      return value_if(tcp && packet.tcp_header_length > 20, packet.first_option);
     case Field::kTcpWindow:
       return value_if(tcp, packet.window);
     case Field::kIcmpType:

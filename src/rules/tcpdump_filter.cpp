@@ -194,6 +194,8 @@ class FilterWriter {
                                                match_.find(Field::kDestinationPort) != nullptr);
     if (condition.field == Field::kProtocol && named_by_port) return;
     if (condition.field == Field::kLaterFragment && has_transport_condition()) return;
+    if (condition.field == Field::kTcpFirstOption)
+      terms_.push_back(transport("tcp", 12, 1) + " >> 4 > 5");
     Terms tests;
     for (const Range range : condition.ranges) {
       tests.push_back(range_test(condition.field, range, condition.ranges.size() == 1));

@@ -11,6 +11,7 @@ namespace ganglion::nic {
 class FrameStore {
  public:
   void add(const Frame& frame);
+  size_t size() const { return entries_.size(); }
   // Views in the order of their times, valid until the next add().
   std::vector<Frame> frames() const;
   // The content of a pcap file. All frames must share one link type.

@@ -77,11 +77,9 @@ ParseOutcome strip_link_header(const Frame& frame, Layer& layer, Packet& packet)
   layer.bytes = frame.bytes;
   switch (frame.link) {
     case LinkType::kEthernet:
-      if (frame.bytes.size() >= kEthernetHeaderSize) {
-        packet.to_group_mac = (frame.bytes[0] & 1) != 0;
-        std::memcpy(packet.source_mac.data(), &frame.bytes[6], packet.source_mac.size());
-      }
-      return take_header(layer, kEthernetHeaderSize, 12);
+      if (frame.bytes.size() < kEthernetHeaderSize) return ParseOutcome::kCutShort;
+      layer = strip_ethernet(frame.bytes, packet);
+      return ParseOutcome::kParsed;
     case LinkType::kLinuxCooked:
       // Packet types 1 and 2 are broadcast and multicast.
       packet.to_group_mac = frame.bytes.size() > 1 && (frame.bytes[1] == 1 || frame.bytes[1] == 2);
@@ -106,10 +104,7 @@ ParseOutcome strip_link_header(const Frame& frame, Layer& layer, Packet& packet)
 
 ParseOutcome strip_tags(Layer& layer, Framing& framing) {
   for (int tags = 0; tags <= kMaxTags; ++tags) {
-    if (layer.type == ether_type::kIpv4 || layer.type == ether_type::kIpv6 ||
-        layer.type == ether_type::kArp) {
-      return ParseOutcome::kParsed;
-    }
+    if (layer.is_network()) return ParseOutcome::kParsed;
     if (const auto outcome = strip_one(layer, framing); outcome != ParseOutcome::kParsed) {
       return outcome;
     }

@@ -18,10 +18,21 @@ constexpr size_t kEthernetHeaderSize = 14;
 struct Layer {
   Bytes bytes;
   uint16_t type = 0;
+
+  bool is_network() const {
+    return type == ether_type::kIpv4 || type == ether_type::kIpv6 || type == ether_type::kArp;
+  }
 };
 
 // For wrappings that leave the IP version to the header itself.
 Layer by_ip_version(Bytes bytes);
+
+// `bytes` must hold a whole header.
+inline Layer strip_ethernet(Bytes bytes, Packet& packet) {
+  packet.to_group_mac = (bytes[0] & 1) != 0;
+  std::memcpy(packet.source_mac.data(), &bytes[6], packet.source_mac.size());
+  return {bytes.subspan(kEthernetHeaderSize), load_be16(&bytes[12])};
+}
 
 // Removes the header of the frame's link type.
 ParseOutcome strip_link_header(const Frame& frame, Layer& layer, Packet& packet);

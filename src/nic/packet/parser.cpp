@@ -16,7 +16,7 @@ struct Body {
   size_t stated_size = 0;
 };
 
-Body body_of(Bytes packet, size_t header_size, size_t stated_size) {
+[[gnu::always_inline]] inline Body body_of(Bytes packet, size_t header_size, size_t stated_size) {
   return {after(packet.first(std::min(packet.size(), stated_size)), header_size),
           stated_size - header_size};
 }
@@ -26,7 +26,7 @@ Fragment fragment_kind(bool has_offset, bool more_follow) {
   return more_follow ? Fragment::kFirst : Fragment::kWhole;
 }
 
-ParseOutcome parse_ipv4(Bytes bytes, Packet& packet, Body& body) {
+[[gnu::always_inline]] inline ParseOutcome parse_ipv4(Bytes bytes, Packet& packet, Body& body) {
   if (bytes.size() < 20) return ParseOutcome::kCutShort;
   const size_t header_size = size_t{bytes[0] & 15U} * 4;
   packet.length = load_be16(&bytes[2]);
@@ -53,7 +53,7 @@ bool is_extension_header(uint8_t next) {
          next == protocol::kIpv6Fragment;
 }
 
-ParseOutcome parse_ipv6(Bytes bytes, Packet& packet, Body& body) {
+[[gnu::always_inline]] inline ParseOutcome parse_ipv6(Bytes bytes, Packet& packet, Body& body) {
   if (bytes.size() < 40) return ParseOutcome::kCutShort;
   packet.source = {load_be64(&bytes[8]), load_be64(&bytes[16])};
   packet.destination = {load_be64(&bytes[24]), load_be64(&bytes[32])};
@@ -94,7 +94,7 @@ ParseOutcome parse_arp(Bytes bytes, Packet& packet) {
 }
 
 // Returns the size of the transport header, or 0 if there is none to read.
-size_t parse_transport(Bytes bytes, Packet& packet) {
+[[gnu::always_inline]] inline size_t parse_transport(Bytes bytes, Packet& packet) {
   if (packet.fragment == Fragment::kLater) return 0;
   if (packet.is_icmp() && bytes.size() >= 8) {
     packet.type = bytes[0];
@@ -117,7 +117,8 @@ size_t parse_transport(Bytes bytes, Packet& packet) {
   return std::max<size_t>(packet.tcp_header_length, 20);
 }
 
-ParseOutcome parse_network(const Layer& layer, Packet& packet, Body& body, Bytes& payload) {
+[[gnu::always_inline]] inline ParseOutcome parse_network(const Layer& layer, Packet& packet,
+                                                         Body& body, Bytes& payload) {
   payload = {};
   if (layer.type == ether_type::kArp) return parse_arp(layer.bytes, packet);
   const ParseOutcome outcome = layer.type == ether_type::kIpv4
@@ -133,7 +134,8 @@ ParseOutcome parse_network(const Layer& layer, Packet& packet, Body& body, Bytes
 }
 
 // Replaces `packet` by what it carries, for as long as that can be decoded.
-void enter_tunnels(const uint8_t* outermost, Body body, Packet& packet, Bytes& payload) {
+[[gnu::noinline]] void enter_tunnels(const uint8_t* outermost, Body body, Packet& packet,
+                                     Bytes& payload) {
   for (int depth = 0; depth < kMaxTunnelDepth; ++depth) {
     if (packet.fragment == Fragment::kLater || !may_be_tunnel(packet)) return;
     auto content = open_tunnel(packet, payload);
@@ -167,6 +169,9 @@ void enter_tunnels(const uint8_t* outermost, Body body, Packet& packet, Bytes& p
 
 }  // namespace
 
+// Not const, or the compiler would turn its copy back into zeroing.
+Packet blank_packet;
+
 std::string_view name(ParseOutcome outcome) {
   constexpr std::array<std::string_view, kParseOutcomeCount> kNames{
       "parsed", "unknown_link_type", "not_ip", "cut_short", "malformed"};
@@ -174,12 +179,23 @@ std::string_view name(ParseOutcome outcome) {
 }
 
 ParseOutcome parse(const Frame& frame, Packet& packet, Bytes& payload) {
-  packet = Packet{.wire_length = frame.wire_length};
+  // Copying a blank is several times faster than the string instruction that zeroing compiles to.
+  packet = blank_packet;
+  packet.wire_length = frame.wire_length;
   Layer layer;
+  if (frame.link == LinkType::kEthernet && frame.bytes.size() >= kEthernetHeaderSize) {
+    layer = strip_ethernet(frame.bytes, packet);
+  }
+  if (!layer.is_network()) [[unlikely]] {
+    // A separate variable, so that the common path keeps its layer in registers.
+    Layer wrapped;
+    ParseOutcome outcome = strip_link_header(frame, wrapped, packet);
+    if (outcome == ParseOutcome::kParsed) outcome = strip_tags(wrapped, packet.framing);
+    if (outcome != ParseOutcome::kParsed) return outcome;
+    layer = wrapped;
+  }
   Body body;
-  ParseOutcome outcome = strip_link_header(frame, layer, packet);
-  if (outcome == ParseOutcome::kParsed) outcome = strip_tags(layer, packet.framing);
-  if (outcome == ParseOutcome::kParsed) outcome = parse_network(layer, packet, body, payload);
+  const ParseOutcome outcome = parse_network(layer, packet, body, payload);
   if (outcome == ParseOutcome::kParsed && may_be_tunnel(packet)) {
     enter_tunnels(layer.bytes.data(), body, packet, payload);
   }

@@ -1,0 +1,3 @@
+add_library(test_packets STATIC packets.cpp)
+target_include_directories(test_packets PUBLIC ..)
+target_link_libraries(test_packets PUBLIC ganglion_nic PRIVATE PkgConfig::pcap)

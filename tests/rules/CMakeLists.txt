@@ -1,0 +1,1 @@
+ganglion_tests(rules ganglion_rules test_packets)
