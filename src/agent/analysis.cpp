@@ -1,0 +1,28 @@
+#include "agent/analysis.h"
+
+#include "nic/capture/reader.h"
+
+namespace ganglion::agent {
+
+Result<std::vector<Finding>> analyse(std::span<const Incident> incidents,
+                                     std::span<const Note> notes, Judge* model) {
+  std::vector<Finding> findings;
+  for (const Incident& incident : incidents) {
+    Plan plan = make_plan(incident);
+    GANGLION_ASSIGN(Decision decision, decide(incident, plan, notes, model));
+    findings.push_back(
+        {incident.evidence, total_weight(incident.normal), std::move(plan), std::move(decision)});
+  }
+  return findings;
+}
+
+Result<std::string> observe_capture(const std::string& path, Perception& perception) {
+  GANGLION_ASSIGN(auto reader, nic::CaptureReader::open(path));
+  while (true) {
+    GANGLION_ASSIGN(const auto frames, reader.read());
+    if (frames.empty()) return reader.warning();
+    perception.observe(frames);
+  }
+}
+
+}  // namespace ganglion::agent

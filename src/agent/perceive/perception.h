@@ -1,0 +1,71 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "agent/perceive/capture_clock.h"
+#include "agent/perceive/classifier.h"
+#include "agent/perceive/episode_board.h"
+#include "agent/perceive/incident_log.h"
+#include "nic/packet/parser.h"
+
+namespace ganglion::agent {
+
+struct PerceptionCounters {
+  uint64_t packets = 0;
+  std::array<uint64_t, nic::kParseOutcomeCount> outcomes{};
+  uint64_t clock_jumps = 0;
+  uint64_t flow_evictions = 0;
+  uint64_t meter_evictions = 0;
+  uint64_t alarms_refused = 0;
+  uint64_t incidents_dropped = 0;
+};
+
+// Turns frames into incidents, in memory that does not grow with the traffic. For one thread.
+//
+// Each packet is classified and counted as it arrives. Alarms are reviewed a batch at a time, by
+// when most handshakes in the batch have finished, and only then are its packets sampled.
+class Perception {
+ public:
+  // With no protected prefixes, every address is protected.
+  explicit Perception(std::vector<nic::Prefix> protected_prefixes = {});
+
+  void observe(std::span<const nic::Frame> frames);
+  // Ends the open episodes and returns all incidents, in order of their start.
+  std::vector<Incident> finish();
+  PerceptionCounters counters() const;
+
+ private:
+  struct Alarm {
+    Scope scope;
+    Observation packet;
+  };
+
+  size_t observe_burst(std::span<const nic::Frame> frames);
+  void count(Observation& o, uint32_t variety);
+  template <Scope kScope>
+  const Meter& count_in(const Observation& o, uint32_t variety);
+  void credit(const Observation& first, int packets);
+  bool is_protected(const Observation& o) const;
+  MeterTable& table_for(Scope scope) { return scope == Scope::kProber ? probers_ : meters_; }
+  void review_alarms();
+  void review_batch();
+  void close_episodes_before(int64_t time);
+
+  std::vector<nic::Prefix> protected_;
+  CaptureClock clock_;
+  Classifier classifier_;
+  MeterTable meters_;
+  MeterTable probers_;  // Apart, because spoofed sources would push the hosts' baselines out.
+  EpisodeBoard board_;
+  Reservoir history_;
+  IncidentLog log_;
+  std::vector<Observation> batch_;
+  size_t batch_size_ = 0;
+  int64_t wall_offset_ = 0;           // As of the start of the batch.
+  std::vector<Alarm> alarms_;         // At most four for each packet of the batch.
+  std::vector<Observation> cleared_;  // At most one for each.
+  PerceptionCounters counters_;
+};
+
+}  // namespace ganglion::agent

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+
+#include "agent/notes/note.h"
+#include "agent/reason/judge.h"
+
+namespace ganglion::agent {
+
+// A model's answer counts from this probability up.
+constexpr double kMinConfidence = 0.7;
+
+enum class Decider : uint8_t { kModel, kHeuristic };
+
+// What settled the choice.
+enum class Ground : uint8_t {
+  kEvidence,
+  kNote,
+  kUnclearNote,     // The judge could not tell what the note asks.
+  kDoubtfulNote,    // The note may be about other hosts, or only some of these.
+  kImpossibleNote,  // The note asks for an action that the plan lacks.
+  kConflictingNotes,
+  kUnsureWithNotes,  // The model was unsure of the evidence, and a note may apply.
+  kCollateralLimit,
+  kLockoutGuard,
+};
+
+struct Decision {
+  Diagnosis diagnosis = Diagnosis::kBenignSurge;
+  Choice choice = Choice::kNothing;
+  Decider decided_by = Decider::kHeuristic;
+  Ground ground = Ground::kEvidence;
+  // The model's probability for its least certain answer; empty with no model.
+  std::optional<double> confidence;
+  bool deferred = false;  // The model was below kMinConfidence.
+  Choice choice_without_notes = Choice::kNothing;
+  std::vector<const Note*> notes;  // Those that the ground speaks of.
+  double milliseconds = 0;
+};
+
+// With a null `model` the heuristic decides. The collateral limit holds whoever decides, and only
+// a note can order a drop that locks clients out.
+Result<Decision> decide(const Incident& incident, const Plan& plan, std::span<const Note> notes,
+                        Judge* model);
+
+}  // namespace ganglion::agent

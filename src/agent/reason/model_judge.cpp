@@ -1,0 +1,75 @@
+#include "agent/reason/model_judge.h"
+
+#include "agent/notes/note.h"
+#include "agent/reason/builtin_adapter.h"
+#include "llm/calibration.h"
+
+namespace ganglion::agent {
+namespace {
+
+// A token holds at least one byte, and replacing an invalid byte or an address makes at most four.
+constexpr size_t kContext = 4 * kMaxNoteBytes + 64;
+
+}  // namespace
+
+Result<std::unique_ptr<ModelJudge>> ModelJudge::load(const std::string& model_path,
+                                                     const std::string& adapter_path,
+                                                     size_t threads) {
+  GANGLION_ASSIGN(const auto model, llm::Model::load(model_path));
+  GANGLION_ASSIGN(auto adapter, adapter_path.empty() ? llm::Adapter::parse(builtin_adapter())
+                                                     : llm::Adapter::load(adapter_path));
+  std::unique_ptr<ModelJudge> judge(new ModelJudge(threads));
+  judge->tuned_ = !adapter_path.empty() || adapter->fits(*model).ok();
+  if (judge->tuned_) {
+    const auto temperature = adapter->metadata().number("ganglion.adapter.note_temperature");
+    if (temperature.ok() && *temperature > 0) judge->note_temperature_ = *temperature;
+  } else {
+    adapter.reset();
+  }
+  GANGLION_ASSIGN(auto session, llm::Session::create(model, judge->pool_,
+                                                     {.context = kContext, .adapter = adapter}));
+  session.warm_up(false);
+  judge->session_ = std::make_unique<llm::Session>(std::move(session));
+  return judge;
+}
+
+Result<std::vector<float>> ModelJudge::logits(const Prompt& prompt) {
+  const llm::Tokenizer& tokenizer = session_->model().tokenizer();
+  std::vector<llm::Token> tokens = tokenizer.encode(prompt.stem);
+  const std::vector<llm::Token> text = tokenizer.encode(prompt.text);
+  tokens.insert(tokens.end(), text.begin(), text.end());
+  std::vector<llm::Token> options;
+  for (const std::string_view option : prompt.options) {
+    const std::vector<llm::Token> encoded = tokenizer.encode(option);
+    if (encoded.empty()) return invalid("the model's vocabulary cannot spell '{}'", option);
+    options.push_back(encoded.front());
+  }
+  return session_->score(tokens, options);
+}
+
+Result<Belief> ModelJudge::answer(const Prompt& prompt, double temperature) {
+  GANGLION_ASSIGN(const std::vector<float> scores, logits(prompt));
+  if (tuned_) return llm::calibrated_probabilities(scores, temperature);
+  // A stock model likes some words whatever the evidence says, so that liking is taken out.
+  GANGLION_ASSIGN(const std::vector<float> bias, logits({"N/A", prompt.text, prompt.options}));
+  return llm::calibrated_probabilities(scores, temperature, bias);
+}
+
+Result<Belief> ModelJudge::diagnose(const Evidence& evidence) {
+  return answer(diagnosis_prompt(evidence), 1);
+}
+
+Result<Belief> ModelJudge::choose(const Evidence& evidence, Diagnosis diagnosis, const Plan& plan) {
+  GANGLION_ASSIGN(const Belief by_candidate, answer(choice_prompt(evidence, diagnosis, plan), 1));
+  Belief belief(kChoiceCount);
+  for (size_t index = 0; index < by_candidate.size(); ++index) {
+    belief[static_cast<size_t>(plan.candidates[index].choice)] = by_candidate[index];
+  }
+  return belief;
+}
+
+Result<Belief> ModelJudge::read(std::string_view note, std::string_view subject) {
+  return answer(note_prompt(note, subject), note_temperature_);
+}
+
+}  // namespace ganglion::agent

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "agent/reason/diagnosis.h"
+#include "agent/synthetic/traffic_writer.h"
+
+namespace ganglion::agent {
+
+struct ScenarioSpec {
+  Diagnosis kind = Diagnosis::kSynFlood;
+  uint64_t seed = 0;
+  Vantage vantage;
+  bool has_background = true;
+};
+
+// Synthetic traffic whose truth is known from how it was built.
+struct Scenario {
+  nic::FrameStore event;  // The attack, or the surge that only looks like one.
+  nic::FrameStore background;
+
+  nic::FrameStore merged() const;
+};
+
+Scenario generate_scenario(const ScenarioSpec& spec);
+
+// Draws the kind, the address family, the vantage and whether there is good traffic.
+ScenarioSpec random_scenario(uint64_t seed);
+
+}  // namespace ganglion::agent

@@ -1,0 +1,2 @@
+ganglion_tests(agent ganglion_agent test_packets)
+ganglion_fuzzers(ganglion_agent)
