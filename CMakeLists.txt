@@ -11,9 +11,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
 foreach(room base llm models nic rules agent cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
-    add_subdirectory(src/${room})
-  endif()
+  add_subdirectory(src/${room})
 endforeach()
 
 if(GANGLION_TESTS)

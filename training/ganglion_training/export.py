@@ -28,7 +28,7 @@ def export_adapter(student: Student, note_temperature: float, path: Path) -> Non
         layer, module, half = match.groups()
         weight = parameter.detach().cpu()
         if half == "B" and module in rotated_heads:
-            # GGUF keeps each rotary pair in adjacent rows; transformers keeps them half a head apart.
+            # GGUF keeps rotary pairs in adjacent rows; transformers, half a head apart.
             weight = weight.reshape(rotated_heads[module], 2, -1, RANK).transpose(1, 2)
             weight = weight.reshape(-1, RANK)
         writer.add_tensor(

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/reason/model_judge.h"
+#include "cli/command.h"
+
+namespace ganglion::cli {
+
+// The options that say who decides.
+struct JudgeOptions {
+  std::string model;
+  std::string adapter;
+  bool no_model = false;
+  int64_t threads = 0;
+
+  void declare(std::vector<Option>& options);
+  // Null for --no-model. Pulls the default model if it is needed and missing.
+  Result<std::unique_ptr<agent::ModelJudge>> load(std::vector<std::string>& warnings) const;
+};
+
+}  // namespace ganglion::cli

@@ -1,0 +1,111 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "agent/reason/explain.h"
+#include "cli/report/report.h"
+#include "rules/tcpdump_filter.h"
+
+namespace ganglion::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double rounded(double value) { return std::round(value * 1e6) / 1e6; }
+Json rounded(const std::optional<double>& value) { return value ? Json(rounded(*value)) : Json(); }
+
+Json rules_of(const agent::Candidate& candidate) {
+  Json list = Json::array();
+  for (const rules::Rule& rule : candidate.rules) {
+    list.push_back({{"action", name(rule.action)}, {"filter", tcpdump_filter(rule.match)}});
+    if (rule.action == rules::Action::kRateLimit) list.back()["pps"] = rule.packets_per_second;
+  }
+  return list;
+}
+
+Json effect_of(const agent::Effect& effect) {
+  return {{"attack_removed", rounded(effect.attack_removed)},
+          {"normal_removed", rounded(effect.normal_removed)},
+          {"locks_out_clients", effect.locks_out}};
+}
+
+Json ports_of(const agent::PortUse& ports) {
+  if (ports.distinct == 0) return nullptr;
+  return {
+      {"top", ports.top}, {"top_share", rounded(ports.top_share)}, {"distinct", ports.distinct}};
+}
+
+Json evidence_of(const agent::Evidence& e) {
+  Json vectors = Json::array();
+  for (const agent::Part& part : e.parts) {
+    vectors.push_back({{"vector", traits(part.vector).name}, {"share", rounded(part.share)}});
+    if (part.reflector_port != 0) vectors.back()["source_port"] = part.reflector_port;
+  }
+  Json sources = Json::array();
+  for (const auto& [address, share] : e.top_sources) {
+    sources.push_back({{"address", address.to_string()}, {"share", rounded(share)}});
+  }
+  return {{"start", utc_time(e.start_unix_ns)},
+          {"seconds", rounded(e.seconds)},
+          {"packets", std::llround(e.packets)},
+          {"peak_pps", rounded(e.peak_packets_per_second)},
+          {"baseline_pps", rounded(e.baseline_packets_per_second)},
+          {"mean_packet_bytes", std::llround(e.mean_wire_bytes)},
+          {"vectors", vectors},
+          {"sources", std::llround(e.sources)},
+          {"top_sources", sources},
+          {"hosts", e.hosts},
+          {"source_ports", ports_of(e.source_port)},
+          {"destination_ports", ports_of(e.destination_port)},
+          {"summary", describe_evidence(e)}};
+}
+
+Json incident_of(const agent::Finding& finding) {
+  const agent::Decision& decision = finding.decision;
+  Json candidates = Json::array();
+  for (const agent::Candidate& candidate : finding.plan.candidates) {
+    candidates.push_back({{"action", name(candidate.choice)},
+                          {"effect", effect_of(candidate.effect)},
+                          {"would_install", rules_of(candidate)}});
+  }
+  Json notes = Json::array();
+  for (const agent::Note* note : decision.notes)
+    notes.push_back({{"line", note->line}, {"text", note->text}});
+  return {{"kind", words(decision.diagnosis).name},
+          {"target", finding.evidence.target.to_string()},
+{"traffic", subjects_of(decision.diagnosis, finding.evidence)},
+          {"action", name(decision.choice)},
+          {"decided_by", name(decision.decided_by)},
+          {"confidence", rounded(decision.confidence)},
+          {"deferred", decision.deferred},
+          {"decision_ms", std::llround(decision.milliseconds)},
+          {"explanation", explain(finding.evidence, finding.plan, decision)},
+          {"rules", rules_of(finding.chosen())},
+          {"effect", effect_of(finding.chosen().effect)},
+          {"notes", notes},
+          {"evidence", evidence_of(finding.evidence)},
+          {"candidates", candidates}};
+}
+
+}  // namespace
+
+std::string as_json(const Report& report) {
+  const agent::PerceptionCounters& counters = report.counters;
+  Json json{
+      {"packets", counters.packets}, {"incidents", Json::array()}, {"dismissed", Json::array()}};
+  for (const agent::Finding& finding : report.findings) {
+    json[finding.is_benign() ? "dismissed" : "incidents"].push_back(incident_of(finding));
+  }
+  json["warnings"] = report.warnings;
+  for (size_t index = 1; index < nic::kParseOutcomeCount; ++index) {
+    json["not_parsed"][std::string(name(static_cast<nic::ParseOutcome>(index)))] =
+        counters.outcomes[index];
+  }
+  json["counters"] = {{"clock_jumps", counters.clock_jumps},
+                      {"flow_evictions", counters.flow_evictions},
+                      {"meter_evictions", counters.meter_evictions},
+                      {"alarms_refused", counters.alarms_refused},
+                      {"incidents_dropped", counters.incidents_dropped}};
+  return json.dump(2) + "\n";
+}
+
+}  // namespace ganglion::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/analysis.h"
+
+namespace ganglion::cli {
+
+struct Report {
+  agent::PerceptionCounters counters;
+  std::vector<agent::Finding> findings;
+  std::vector<std::string> warnings;
+};
+
+std::string as_text(const Report& report);
+std::string as_json(const Report& report);
+
+// "2026-01-01T12:00:08Z".
+std::string utc_time(int64_t unix_ns);
+std::string_view name(agent::Decider decider);
+
+}  // namespace ganglion::cli

@@ -1,0 +1,122 @@
+#include <ctime>
+
+#include "agent/reason/explain.h"
+#include "base/text.h"
+#include "cli/report/report.h"
+#include "rules/tcpdump_filter.h"
+
+namespace ganglion::cli {
+namespace {
+
+using agent::Finding;
+
+constexpr size_t kLabelWidth = 12;
+constexpr size_t kLineWidth = 100;
+
+std::vector<std::string> wrapped(std::string_view text) {
+  constexpr size_t kRoom = kLineWidth - kLabelWidth;
+  std::vector<std::string> lines;
+  for (size_t space = 0;
+       text.size() > kRoom && (space = text.rfind(' ', kRoom)) != std::string_view::npos;) {
+    lines.emplace_back(text.substr(0, space));
+    text.remove_prefix(space + 1);
+  }
+  lines.emplace_back(text);
+  return lines;
+}
+
+void add_section(std::string& out, std::string_view label, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) {
+    out += fmt::format("  {:<{}}{}\n", &line == lines.data() ? label : "", kLabelWidth - 2, line);
+  }
+}
+
+std::string describe_decider(const agent::Decision& decision) {
+  const std::string choice =
+      fmt::format("{}, by the {}", name(decision.choice), name(decision.decided_by));
+  if (!decision.confidence) return choice;
+  return fmt::format("{} ({}confidence {:.2f}{}; {:.0f} ms)", choice,
+                     decision.deferred ? "the model deferred at " : "", *decision.confidence,
+                     decision.deferred ? fmt::format(", below {}", agent::kMinConfidence) : "",
+                     decision.milliseconds);
+}
+
+// Filters are never wrapped, so that they can be pasted into tcpdump.
+std::vector<std::string> describe_rules(const agent::Candidate& candidate) {
+  std::vector<std::string> lines;
+  for (const rules::Rule& rule : candidate.rules) {
+    const bool limits = rule.action == rules::Action::kRateLimit;
+    lines.push_back(fmt::format("{}{}: {}", name(rule.action),
+                                limits ? fmt::format(" to {} pps", rule.packets_per_second) : "",
+                                tcpdump_filter(rule.match)));
+  }
+  return lines;
+}
+
+std::vector<std::string> describe_twin(const Finding& finding) {
+  std::vector<std::string> lines;
+  for (const agent::Candidate& candidate : finding.plan.candidates) {
+    if (candidate.rules.empty()) continue;
+    lines.push_back(fmt::format("{} {}{}", name(candidate.choice),
+                                describe_effect(candidate.effect),
+                                candidate.effect.locks_out ? "; locks real clients out" : ""));
+  }
+  if (!lines.empty() && finding.plan.candidates.front().effect.normal_removed) {
+    lines.push_back(fmt::format("judged on {} good packets",
+                                with_commas(static_cast<uint64_t>(finding.good_packets))));
+  }
+  return lines;
+}
+
+void add_finding(std::string& out, const Finding& finding) {
+  const agent::Decision& decision = finding.decision;
+  out += fmt::format("\n{} {} {}, from {}\n", words(decision.diagnosis).title,
+                     finding.is_benign() ? "to" : "against", finding.evidence.target.to_string(),
+                     utc_time(finding.evidence.start_unix_ns));
+  add_section(out, "Evidence", describe_evidence(finding.evidence));
+  if (!finding.is_benign()) add_section(out, "Twin", describe_twin(finding));
+  add_section(out, "Decision", {describe_decider(decision)});
+  add_section(out, "Rules", describe_rules(finding.chosen()));
+  if (decision.choice == agent::Choice::kAskOperator) {
+    add_section(out, "Not done", describe_rules(finding.plan.candidates.front()));
+  }
+  for (const agent::Note* note : decision.notes) {
+    add_section(out, "Note", wrapped(fmt::format("line {}: \"{}\"", note->line, note->text)));
+  }
+  add_section(out, "Why", wrapped(explain(finding.evidence, finding.plan, decision)));
+}
+
+}  // namespace
+
+std::string utc_time(int64_t unix_ns) {
+  const time_t seconds = unix_ns / nic::kSecond;
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+}
+
+std::string_view name(agent::Decider decider) {
+  return decider == agent::Decider::kModel ? "model" : "heuristic";
+}
+
+std::string as_text(const Report& report) {
+  std::vector<std::string> skipped;
+  for (size_t index = 1; index < nic::kParseOutcomeCount; ++index) {
+    if (const uint64_t count = report.counters.outcomes[index]) {
+      skipped.push_back(
+          fmt::format("{} {}", with_commas(count), name(static_cast<nic::ParseOutcome>(index))));
+    }
+  }
+  const auto incidents = std::count_if(report.findings.begin(), report.findings.end(),
+                                       [](const Finding& finding) { return !finding.is_benign(); });
+  std::string out =
+      fmt::format("{} packet{}{}; {} incident{}\n", with_commas(report.counters.packets),
+                  report.counters.packets == 1 ? "" : "s",
+                  skipped.empty() ? "" : " (not parsed: " + joined(skipped, ", ") + ")", incidents,
+                  incidents == 1 ? "" : "s");
+  for (const Finding& finding : report.findings) add_finding(out, finding);
+  return out;
+}
+
+}  // namespace ganglion::cli

@@ -1,0 +1,47 @@
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from ganglion_training.notes import MEANINGS, Note, note_example, read_notes, vary
+from ganglion_training.subjects import SUBJECTS
+
+ROOT = Path(__file__).parents[2]
+NOTES = ROOT / "training/notes"
+
+
+def test_held_out_notes_are_not_trained_on():
+    train, validation, final = (
+        {note.text.lower() for note in read_notes(NOTES / split)}
+        for split in ("train", "validation", "final")
+    )
+    assert not train & validation and not train & final and not validation & final
+
+
+def test_a_note_speaks_only_for_its_topic():
+    note = Note("allow", "snmp", "drop", "SNMP to {host} is fine, drop the rest")
+    for seed in range(50):
+        example = note_example(note, random.Random(seed))
+        assert example.stem == "Note: SNMP to this host is fine, drop the rest"
+        for question in example.questions:
+            assert MEANINGS[question.answer] == ("allow" if "SNMP" in question.text else "drop")
+
+
+def test_varying_a_note_keeps_its_placeholders():
+    rng = random.Random(1)
+    for note in read_notes(NOTES / "train"):
+        assert "{" not in note_example(vary(note, rng), rng).stem
+
+
+def test_every_subject_that_the_agent_names_is_trained():
+    table = (ROOT / "src/agent/reason/diagnosis.cpp").read_text()
+    named = set(re.findall(r'", "([^"]+)"\},', table))
+    assert len(named) > 10
+    assert named <= {subject.name for subject in SUBJECTS}
+
+
+def test_a_bad_label_names_its_line(tmp_path):
+    (tmp_path / "notes.tsv").write_text("allow\tany\tnone\tfine\nmaybe\tany\tnone\thm\n")
+    with pytest.raises(ValueError, match="notes.tsv:2"):
+        read_notes(tmp_path)
