@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs whichever Debian or Ubuntu packages are missing for: build, lint or fuzz.
+set -euo pipefail
+
+case "${1:-}" in
+  build)
+    packages=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev
+      libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
+      nlohmann-json3-dev zlib1g-dev) ;;
+  lint) packages=(clang-format clang-tidy python3-venv) ;;
+  fuzz) packages=(clang libclang-rt-dev) ;;
+  *) echo "usage: $0 build|lint|fuzz" >&2; exit 2 ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+  echo "No apt-get here, so these or their equivalents must be installed: ${packages[*]}" >&2
+  exit 0
+fi
+
+missing=()
+for package in "${packages[@]}"; do
+  dpkg-query --show --showformat='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+    missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+echo "Installing: ${missing[*]}" >&2
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -y -qq --no-install-recommends "${missing[@]}"

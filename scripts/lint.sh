@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Checks the format and the static analysis of all code, using the given folder for scratch files.
+set -euo pipefail
+build=$1
+
+scripts/install-packages.sh build
+scripts/install-packages.sh lint
+mapfile -t sources < <(find src tests -name '*.cpp' | sort)
+mapfile -t headers < <(find src tests -name '*.h')
+clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"
+
+python3 -m venv "$build/venv"
+"$build/venv/bin/pip" install --quiet --disable-pip-version-check -r training/requirements-lint.txt
+"$build/venv/bin/ruff" format --check training tests
+"$build/venv/bin/ruff" check training tests
+"$build/venv/bin/mypy"
+"$build/venv/bin/pytest" --quiet training/tests
+
+# clang-tidy cannot read GCC's precompiled headers.
+cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+printf '%s\0' "${sources[@]}" | xargs -0 -n 4 -P "$(nproc)" \
+  clang-tidy -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option \
+  --extra-arg=-fno-caret-diagnostics
