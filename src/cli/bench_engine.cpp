@@ -131,7 +131,9 @@ void print_results(const std::vector<Contender>& contenders, const std::string& 
 }
 
 Status run(const Arguments& arguments) {
-  GANGLION_ASSIGN(const llm::KernelSet* kernels, llm::find_kernels(arguments.kernels));
+  GANGLION_ASSIGN(const llm::KernelSet* kernels, arguments.kernels.empty()
+                                                     ? llm::default_kernels()
+                                                     : llm::find_kernels(arguments.kernels));
   GANGLION_ASSIGN(const std::string path, resolve_model(arguments.model));
   GANGLION_ASSIGN(const auto model, llm::Model::load(path, kernels));
   const size_t steps = arguments.decode_tokens;
@@ -158,13 +160,13 @@ Status run(const Arguments& arguments) {
 
 const Registration kBenchEngine([] {
   const auto arguments = std::make_shared<Arguments>();
-  arguments->kernels = llm::available_kernels().front()->name;
   return Command{
       "bench engine",
       "Measure prefill and decode, alone or interleaved with Ollama",
       {{"MODEL", "A store name or a GGUF file (default: the default model)", &arguments->model},
        {"--ollama", "The ollama program to compare with", &arguments->ollama},
-       {"--kernels", "The kernel set to run", &arguments->kernels},
+       {"--kernels", "The kernel set to run (default: the one that --version names)",
+        &arguments->kernels},
        {"--prefill", "Tokens in the prompt", &arguments->prompt_tokens, false, 1, 1 << 20},
        {"--decode", "Tokens to generate", &arguments->decode_tokens, false, 2, 1 << 20},
        {"--rounds", "Timed rounds, after one that is not", &arguments->rounds, false, 1, 1000},

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "llm/kernels/kernel_set.h"
 
 namespace ganglion::cli {
 namespace {
@@ -45,10 +46,17 @@ int report(const Status& status) {
   return kExitFailure;
 }
 
+std::string version() {
+  const auto kernels = llm::default_kernels();
+  return fmt::format(
+      "ganglion {}\nkernels: {}", GANGLION_VERSION,
+      kernels.ok() ? std::string((*kernels)->name) : printable(kernels.status().message()));
+}
+
 int run(int argc, char** argv) {
   CLI::App root("Watches traffic, tests a plan on a twin, and lets a small model decide.",
                 "ganglion");
-  root.set_version_flag("--version", "ganglion " GANGLION_VERSION);
+  root.set_version_flag("--version", version);
   root.require_subcommand(0, 1);
 
   const std::vector<Command> commands = all_commands();

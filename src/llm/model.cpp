@@ -17,6 +17,9 @@ Result<std::shared_ptr<const Model>> Model::load(const std::string& path,
 }
 
 Result<std::shared_ptr<const Model>> Model::read(MappedFile file, const KernelSet* kernels) {
+  if (kernels == nullptr) {
+    GANGLION_ASSIGN(kernels, default_kernels());
+  }
   GANGLION_ASSIGN(Gguf gguf, parse_gguf(file.bytes()));
   if (gguf.metadata.has("adapter.type")) return invalid("this is an adapter, not a model");
   if (const auto parts = gguf.metadata.integer("split.count"); parts.ok() && *parts > 1) {
@@ -27,8 +30,7 @@ Result<std::shared_ptr<const Model>> Model::read(MappedFile file, const KernelSe
   GANGLION_ASSIGN(Tokenizer tokenizer, Tokenizer::from_metadata(gguf.metadata));
   const std::shared_ptr<Model> model(new Model(std::move(file), std::move(tokenizer)));
   model->shape_ = std::move(shape);
-  model->weights_ = std::make_unique<Weights>(
-      model->file_, kernels != nullptr ? *kernels : *available_kernels().front());
+  model->weights_ = std::make_unique<Weights>(model->file_, *kernels);
   GANGLION_TRY(model->weights_->bind(std::move(gguf.tensors), model->shape_));
   model->fingerprint_ = model->weights_->fingerprint();
   if (const auto* source = gguf.metadata.find<std::string>("tokenizer.chat_template")) {

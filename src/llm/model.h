@@ -18,7 +18,7 @@ class Model {
  public:
   // Checks the whole file's structure but reads few weights: a layer is repacked when a session
   // first runs it. The file must not be rewritten in place while the model lives.
-  // Null `kernels` means the fastest that this CPU runs.
+  // Null `kernels` means default_kernels().
   static Result<std::shared_ptr<const Model>> load(const std::string& path,
                                                    const KernelSet* kernels = nullptr);
   // The same for a file that is already open. Errors do not name it.

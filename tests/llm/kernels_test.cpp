@@ -32,35 +32,83 @@ std::vector<float> multiply(const KernelSet& kernels, const Tensor& tensor,
   const Input input{tokens,         tensor.columns,        values.data(),
                     tensor.columns, codes.data<int16_t>(), scales.data(),
                     sums.data()};
-  for (size_t token = 0; token < tokens; ++token) kernels.quantize(input, token);
+  for (size_t token = 0; is_quantized(tensor.type) && token < tokens; ++token)
+    kernels.quantize(input, token);
   std::vector<float> out(tokens * kTileRows, 1);
   kernels.multiply(tensor.type, tile.data(), input, {out.data(), kTileRows, true});
   return out;
 }
 
-TEST(Kernels, EveryTypeMatchesExactArithmeticAndRoundsAlikeInAnyBatch) {
-  constexpr size_t kColumns = 512;
-  constexpr size_t kTokens = 13;
+std::vector<float> exact_product(const Tensor& tensor, std::span<const float> values) {
+  const std::vector<float> weights = tensor.to_floats();
+  std::vector<float> exact(values.size() / tensor.columns * kTileRows);
+  for (size_t i = 0; i < exact.size(); ++i) {
+    const float* row = &weights[i % kTileRows * tensor.columns];
+    exact[i] = static_cast<float>(std::inner_product(row, row + tensor.columns,
+                                                     &values[i / kTileRows * tensor.columns], 1.0));
+  }
+  return exact;
+}
+
+// Ends in half a block, half a panel or, for floats, an odd column.
+size_t awkward_columns(TensorType type) {
+  return info(type).block_values *
+         (is_quantized(type) ? (info(type).block_values > kGroup ? 3 : 19) : 77);
+}
+
+TEST(Kernels, EveryTypeMatchesExactArithmetic) {
   Random random(1);
-  const std::vector<float> values = random_floats(kTokens * kColumns, 1, random);
   for (const TypeInfo& type : kTensorTypes) {
-    const auto bytes = random_weights(type.type, kTileRows * kColumns, 1, random);
-    const Tensor tensor{type.type, kTileRows, kColumns, bytes};
-    const std::vector<float> weights = tensor.to_floats();
-    std::vector<float> exact(kTokens * kTileRows);
-    for (size_t i = 0; i < exact.size(); ++i) {
-      const float* row = &weights[i % kTileRows * kColumns];
-      exact[i] = static_cast<float>(
-          std::inner_product(row, row + kColumns, &values[i / kTileRows * kColumns], 1.0));
+    const size_t columns = awkward_columns(type.type);
+    const auto bytes = random_weights(type.type, kTileRows * columns, 1, random);
+    const Tensor tensor{type.type, kTileRows, columns, bytes};
+    const std::vector<float> rounded = random_floats(11 * columns, 1, random);
+    // Rounding these to 8 bits loses nothing, so any error is the kernel's.
+    std::vector<float> whole(11 * columns);
+    for (size_t i = 0; i < whole.size(); ++i) {
+      const size_t group = i / kGroup;
+      const int code =
+          i % kGroup == group % kGroup ? 127 : static_cast<int>(random.below(255)) - 127;
+      whole[i] = static_cast<float>(code) / (group % 2 == 0 ? 127.0F : -300.0F);
     }
     for (const KernelSet* kernels : available_kernels()) {
       SCOPED_TRACE(fmt::format("{} {}", kernels->name, type.name));
+      EXPECT_LT(largest_difference(multiply(*kernels, tensor, whole), exact_product(tensor, whole)),
+                2e-3);
+      EXPECT_LT(
+          largest_difference(multiply(*kernels, tensor, rounded), exact_product(tensor, rounded)),
+          0.15);
+    }
+  }
+}
+
+TEST(Kernels, EveryBatchSizeRoundsAlike) {
+  Random random(4);
+  for (const TypeInfo& type : kTensorTypes) {
+    const size_t columns = awkward_columns(type.type);
+    const auto bytes = random_weights(type.type, kTileRows * columns, 1, random);
+    const Tensor tensor{type.type, kTileRows, columns, bytes};
+    const std::vector<float> values = random_floats(kMaxInputTokens * columns, 1, random);
+    for (const KernelSet* kernels : available_kernels()) {
       const std::vector<float> all = multiply(*kernels, tensor, values);
-      EXPECT_LT(largest_difference(all, exact), 2e-3);
-      for (size_t tokens = 1; tokens <= 7; ++tokens) {
-        const auto last = multiply(*kernels, tensor, std::span(values).last(tokens * kColumns));
-        EXPECT_EQ(last, std::vector(all.end() - last.size(), all.end())) << tokens;
+      for (size_t tokens = 1; tokens <= 18; ++tokens) {
+        const auto last = multiply(*kernels, tensor, std::span(values).last(tokens * columns));
+        EXPECT_EQ(last, std::vector(all.end() - last.size(), all.end()))
+            << kernels->name << " " << type.name << " " << tokens;
       }
+    }
+  }
+}
+
+TEST(Kernels, AnActivationThatIsNotFiniteReachesTheOutput) {
+  Random random(5);
+  const auto bytes = random_weights(TensorType::kQ8_0, 64, 1, random);
+  for (const float bad : {NAN, -INFINITY}) {
+    std::vector<float> values = random_floats(64, 1, random);
+    values[41] = bad;
+    for (const KernelSet* kernels : available_kernels()) {
+      EXPECT_FALSE(std::isfinite(multiply(*kernels, {TensorType::kQ8_0, 1, 64, bytes}, values)[0]))
+          << kernels->name;
     }
   }
 }

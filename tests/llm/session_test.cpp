@@ -39,7 +39,10 @@ TEST_P(EachType, LogitsDependOnNeitherBatchNorThreadsNorCache) {
     EXPECT_EQ(session.reused_tokens(), 20);
     for (size_t i = 0; i < options.size(); ++i) EXPECT_EQ(scores[i], expected[options[i]]);
   }
-  EXPECT_LT(largest_difference(by_set.front(), by_set.back()), 0.01);
+  // Some sets round activations to 8 bits for quantized matrices.
+  for (const std::vector<float>& logits : by_set) {
+    EXPECT_LT(largest_difference(logits, by_set.back()), is_quantized(GetParam()) ? 0.15 : 0.01);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Session, EachType,

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/environment.h"
 #include "llm/format/gguf.h"
 #include "llm/format/layout.h"
-#include "llm/kernels/avx2.h"
+#include "llm/kernels/x86/sets.h"
 
 namespace ganglion::llm {
 namespace {
@@ -30,8 +31,9 @@ std::span<const KernelSet* const> available_kernels() {
   static const std::vector<const KernelSet*> sets = [] {
     std::vector<const KernelSet*> found;
 #if defined(__x86_64__)
-    if (avx2::supported()) found.push_back(&avx2::kernels());
+    found = {avx512_vnni_kernels(), avx2_kernels()};
 #endif
+    std::erase(found, nullptr);
     found.push_back(&reference_kernels());
     return found;
   }();
@@ -45,6 +47,13 @@ Result<const KernelSet*> find_kernels(std::string_view name) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", set->name);
   }
   return failure(Code::kUnsupported, "no kernels named {} run on this CPU (only {})", name, names);
+}
+
+Result<const KernelSet*> default_kernels() {
+  const std::string name = first_variable({"GANGLION_KERNELS"});
+  if (name.empty()) return available_kernels().front();
+  const auto named = find_kernels(name);
+  return named.ok() ? named : named.status().within("GANGLION_KERNELS");
 }
 
 TileRows rows_of_tile(const Tensor& tensor, size_t tile) {

@@ -19,7 +19,8 @@ namespace ganglion::llm {
 
 constexpr size_t kTileRows = 16;
 constexpr size_t kMaxInputTokens = 128;
-// The largest for which 32 products with Q6_K's widest weight, 4,096, fit in 32 bits.
+// For 16-bit activations: the largest for which 32 products with Q6_K's widest weight, 4,096, fit
+// in 32 bits.
 constexpr float kMaxActivation = 16383;
 
 using TileRows = std::array<const uint8_t*, kTileRows>;
@@ -68,7 +69,7 @@ struct KernelSet {
     return is_quantized(type) ? quantized_tile_bytes(type, columns)
                               : kTileRows * byte_size(type, columns);
   }
-  // `tile` is aligned to 32 bytes if the type is quantized.
+  // `tile` is aligned to 64 bytes if the type is quantized.
   void pack(TensorType type, const TileRows& rows, size_t columns, uint8_t* tile) const;
   void multiply(TensorType type, const uint8_t* tile, const Input& input,
                 const Output& output) const {
@@ -82,6 +83,8 @@ const KernelSet& reference_kernels();
 // The sets that this CPU runs, fastest first.
 std::span<const KernelSet* const> available_kernels();
 Result<const KernelSet*> find_kernels(std::string_view name);
+// The set that $GANGLION_KERNELS names, or else the fastest.
+Result<const KernelSet*> default_kernels();
 
 struct Tensor;
 // The rows of one tile. The last row stands in for any that are past the end.

@@ -1,12 +1,12 @@
 #if defined(__x86_64__)
 
-#include "llm/kernels/avx2_tile.h"
+#include "llm/kernels/x86/avx2_tile.h"
 
 namespace ganglion::llm::avx2 {
 namespace {
 
 // Of an 8 by 8 matrix of 32-bit elements.
-GANGLION_AVX2_INLINE void transpose(__m256i* rows) {
+GANGLION_SIMD_INLINE void transpose(__m256i* rows) {
   __m256i pairs[8];
   for (int i = 0; i < 8; i += 2) {
     pairs[i] = _mm256_unpacklo_epi32(rows[i], rows[i + 1]);
@@ -26,7 +26,7 @@ GANGLION_AVX2_INLINE void transpose(__m256i* rows) {
 
 // From a stream of 8-bit fields to one of narrower fields.
 template <int Bits>
-GANGLION_AVX2_INLINE void narrow(const __m256i* bytes, __m256i* words) {
+GANGLION_SIMD_INLINE void narrow(const __m256i* bytes, __m256i* words) {
   for (int word = 0; word < Bits; ++word)
     words[word] = Bits == 8 ? bytes[word] : _mm256_setzero_si256();
   if constexpr (Bits < 8) {
@@ -42,7 +42,7 @@ GANGLION_AVX2_INLINE void narrow(const __m256i* bytes, __m256i* words) {
 }
 
 template <TensorType Type>
-GANGLION_AVX2 void pack(const TileRows& rows, size_t groups, uint8_t* tile) {
+GANGLION_SIMD void pack(const TileRows& rows, size_t groups, uint8_t* tile) {
   using Layout = TileLayout<Type>;
   for (size_t group = 0; group < groups; ++group) {
     uint8_t* header = tile + 32 * Layout::block(group);

@@ -11,7 +11,7 @@
 #include <immintrin.h>
 
 #include "llm/format/blocks.h"
-#include "llm/kernels/avx2.h"
+#include "llm/kernels/x86/avx2.h"
 
 namespace ganglion::llm::avx2 {
 
@@ -45,7 +45,7 @@ struct TileLayout {
 
 // The sign-extended codes of one step.
 template <int Bits>
-GANGLION_AVX2_INLINE __m256i extract(const __m256i* words, int step) {
+GANGLION_SIMD_INLINE __m256i extract(const __m256i* words, int step) {
   const int word = step * Bits / 16;
   const int low = step * Bits % 16;
   if (low + Bits == 16) return _mm256_srai_epi16(words[word], low);

@@ -1,6 +1,6 @@
 #if defined(__x86_64__)
 
-#include "llm/kernels/avx2_tile.h"
+#include "llm/kernels/x86/avx2_tile.h"
 
 namespace ganglion::llm::avx2 {
 namespace {
@@ -17,26 +17,26 @@ struct PackedGroup {
   const __m256i* tile;
   size_t group;
 
-  GANGLION_AVX2_INLINE __m256i factor(size_t which, size_t half) const {
+  GANGLION_SIMD_INLINE __m256i factor(size_t which, size_t half) const {
     const auto* bytes = reinterpret_cast<const uint8_t*>(tile + Layout::factors(group));
     return _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(bytes + 16 * which + 8 * half)));
   }
-  GANGLION_AVX2_INLINE __m256 header(size_t which, size_t half) const {
+  GANGLION_SIMD_INLINE __m256 header(size_t which, size_t half) const {
     const __m256 value = _mm256_cvtph_ps(
         reinterpret_cast<const __m128i*>(tile + Layout::block(group) + which)[half]);
     return kHasOffset ? value * _mm256_cvtepi32_ps(factor(which, half)) : value;
   }
-  GANGLION_AVX2_INLINE __m256 scale(size_t half) const { return header(0, half); }
-  GANGLION_AVX2_INLINE __m256 offset(size_t half) const {
+  GANGLION_SIMD_INLINE __m256 scale(size_t half) const { return header(0, half); }
+  GANGLION_SIMD_INLINE __m256 offset(size_t half) const {
     return _mm256_fmsub_ps(scale(half), _mm256_set1_ps(8), header(1, half));
   }
-  GANGLION_AVX2_INLINE __m256i weights(size_t half, int step) const {
+  GANGLION_SIMD_INLINE __m256i weights(size_t half, int step) const {
     const __m256i codes = extract<Layout::kBits>(tile + Layout::codes(group, half), step);
     if constexpr (Type != TensorType::kQ6_K) return codes;
     const __m256i low = factor(step / 8, half);
     return _mm256_mullo_epi16(codes, _mm256_blend_epi16(low, _mm256_slli_epi32(low, 16), 0xaa));
   }
-  GANGLION_AVX2_INLINE void prefetch() const {
+  GANGLION_SIMD_INLINE void prefetch() const {
     const auto* ahead =
         reinterpret_cast<const char*>(tile + Layout::factors(group)) + kPrefetchBytes;
     for (size_t line = 0; line <= Layout::kGroupSize / 2; ++line)
@@ -53,15 +53,15 @@ struct DecodedGroup {
   __m256 scales[2];
   __m256 offsets[2];
 
-  GANGLION_AVX2_INLINE __m256 scale(size_t half) const { return scales[half]; }
-  GANGLION_AVX2_INLINE __m256 offset(size_t half) const { return offsets[half]; }
-  GANGLION_AVX2_INLINE __m256i weights(size_t half, int step) const { return steps[step][half]; }
+  GANGLION_SIMD_INLINE __m256 scale(size_t half) const { return scales[half]; }
+  GANGLION_SIMD_INLINE __m256 offset(size_t half) const { return offsets[half]; }
+  GANGLION_SIMD_INLINE __m256i weights(size_t half, int step) const { return steps[step][half]; }
 };
 
 // Adds one group's products for some tokens to `sums`, two vectors a token. Every batch size goes
 // through this one function, so all round alike.
 template <size_t Tokens, typename Group>
-GANGLION_AVX2_INLINE void accumulate(const Group& group, const int16_t* codes,
+GANGLION_SIMD_INLINE void accumulate(const Group& group, const int16_t* codes,
                                      const float* group_sums, __m256* sums) {
   __m256i dots[2 * Tokens];
 #pragma GCC unroll 16
@@ -92,7 +92,7 @@ GANGLION_AVX2_INLINE void accumulate(const Group& group, const int16_t* codes,
 
 // Takes `Tokens` tokens at a time, and hands what is left to the next smaller size.
 template <size_t Tokens, bool HasOffset>
-GANGLION_AVX2 __attribute__((noinline)) void accumulate_all(const DecodedGroup<HasOffset>& group,
+GANGLION_SIMD __attribute__((noinline)) void accumulate_all(const DecodedGroup<HasOffset>& group,
                                                             const int16_t* codes,
                                                             const float* group_sums, __m256* sums,
                                                             size_t tokens) {
@@ -106,7 +106,7 @@ GANGLION_AVX2 __attribute__((noinline)) void accumulate_all(const DecodedGroup<H
   }
 }
 
-GANGLION_AVX2_INLINE void write_sums(const __m256* sums, size_t tokens, const Input& input,
+GANGLION_SIMD_INLINE void write_sums(const __m256* sums, size_t tokens, const Input& input,
                                      const Output& output) {
   for (size_t i = 0; i < 2 * tokens; ++i) {
     float* out = output.values + i / 2 * output.stride + i % 2 * 8;
@@ -116,7 +116,7 @@ GANGLION_AVX2_INLINE void write_sums(const __m256* sums, size_t tokens, const In
 }
 
 template <TensorType Type>
-GANGLION_AVX2 void multiply_one(const __m256i* tile, const Input& input, const Output& output) {
+GANGLION_SIMD void multiply_one(const __m256i* tile, const Input& input, const Output& output) {
   __m256 sums[2] = {};
   for (size_t index = 0; index < input.columns / kGroup; ++index) {
     const PackedGroup<Type> group{tile, index};
@@ -127,7 +127,7 @@ GANGLION_AVX2 void multiply_one(const __m256i* tile, const Input& input, const O
 }
 
 template <TensorType Type>
-GANGLION_AVX2 void multiply_many(const __m256i* tile, const Input& input, const Output& output) {
+GANGLION_SIMD void multiply_many(const __m256i* tile, const Input& input, const Output& output) {
   __m256 sums[2 * kMaxInputTokens];
   std::memset(sums, 0, 2 * input.tokens * sizeof(__m256));
   DecodedGroup<TileLayout<Type>::kHasOffset> decoded;

@@ -1,0 +1,31 @@
+#pragma once
+
+// What the templates in this folder share. Each is written over an `Isa`: a struct of one
+// instruction set's vector types (Floats, Ints) and of the operations that C++ has no operator for.
+//
+// Include the instruction set's header first. It defines GANGLION_SIMD as its target attribute:
+// marking functions, not files, keeps its instructions out of inline code that other files share.
+
+#include <cstddef>
+#include <cstring>
+
+#define GANGLION_SIMD_INLINE GANGLION_SIMD __attribute__((always_inline)) inline
+
+namespace ganglion::llm::simd {
+
+template <typename Isa>
+constexpr size_t kLanes = sizeof(typename Isa::Floats) / sizeof(float);
+
+template <typename Vector>
+GANGLION_SIMD_INLINE Vector load_vector(const void* from) {
+  Vector vector;
+  std::memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+template <typename Vector>
+GANGLION_SIMD_INLINE void store_vector(void* to, Vector vector) {
+  std::memcpy(to, &vector, sizeof vector);
+}
+
+}  // namespace ganglion::llm::simd
