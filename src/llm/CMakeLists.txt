@@ -1,6 +1,6 @@
 ganglion_room(llm USES ganglion_base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
 # These files' plain loops rely on the vectoriser.
-file(GLOB vectorised CONFIGURE_DEPENDS kernels/*.cpp kernels/*/*.cpp
+file(GLOB vectorised CONFIGURE_DEPENDS kernels/*.cpp kernels/*/*.cpp format/grid_search.cpp
   format/tensor_type.cpp transformer/attention.cpp)
 set_source_files_properties(${vectorised} PROPERTIES COMPILE_OPTIONS -O3)

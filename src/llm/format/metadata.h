@@ -22,6 +22,7 @@ class Metadata {
   using Entries = std::map<std::string, Value, std::less<>>;
 
   void set(std::string key, Value value) { entries_[std::move(key)] = std::move(value); }
+  void erase(const std::string& key) { entries_.erase(key); }
   bool has(std::string_view key) const { return entries_.contains(key); }
   const Entries& entries() const { return entries_; }
 

@@ -6,9 +6,12 @@
 
 namespace ganglion::llm {
 
-// Writes byte_size(type, values.size()) bytes. `values` is a whole number of blocks. Fails on
-// Q4_K and Q6_K, which are only read, and on values that are not finite or that the type cannot
-// hold.
+// Fails on values that are not finite or that the type cannot hold.
+Status check_range(TensorType type, std::span<const float> values);
+
+// Writes byte_size(type, values.size()) bytes, scaling each block by its largest value. `values`
+// is a whole number of blocks. Fails as check_range() does, and on Q4_K and Q6_K, whose scales
+// need quantize_fitted().
 Status quantize(TensorType type, std::span<const float> values, uint8_t* out);
 
 }  // namespace ganglion::llm
