@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "llm/format/gguf.h"
 #include "llm/format/layout.h"
 #include "llm/kernels/kernel_set.h"
 #include "llm/transformer/projection.h"
@@ -13,16 +12,19 @@ namespace {
 constexpr std::string_view kDownSuffix = ".weight.lora_a";
 constexpr std::string_view kUpSuffix = ".weight.lora_b";
 
+size_t tiled_index(size_t row, size_t column, size_t columns) {
+  return (row / kTileRows * columns + column) * kTileRows + row % kTileRows;
+}
+
 Result<std::vector<float>> float_tiles(const Tensor& tensor, double scale) {
   const std::vector<float> values = tensor.to_floats();
   std::vector<float> tiles(round_up(tensor.rows, kTileRows) * tensor.columns);
   const auto factor = static_cast<float>(scale);
   for (size_t row = 0; row < tensor.rows; ++row) {
-    float* out = &tiles[row / kTileRows * kTileRows * tensor.columns + row % kTileRows];
     for (size_t column = 0; column < tensor.columns; ++column) {
       const float value = values[row * tensor.columns + column] * factor;
       if (!std::isfinite(value)) return invalid("a weight is not finite");
-      out[column * kTileRows] = value;
+      tiles[tiled_index(row, column, tensor.columns)] = value;
     }
   }
   return tiles;
@@ -45,8 +47,20 @@ Result<LowRank> read_pair(const Tensor& down, const Tensor& up, double alpha) {
 
 }  // namespace
 
+float LowRank::down_at(size_t index, size_t input) const {
+  return down[tiled_index(index, input, inputs)];
+}
+
+float LowRank::up_at(size_t output, size_t index) const {
+  return up[tiled_index(output, index, rank)];
+}
+
 Result<std::shared_ptr<const Adapter>> Adapter::parse(std::span<const uint8_t> bytes) {
   GANGLION_ASSIGN(Gguf file, parse_gguf(bytes));
+  return read(std::move(file));
+}
+
+Result<std::shared_ptr<const Adapter>> Adapter::read(Gguf file) {
   const auto adapter = std::make_shared<Adapter>();
   adapter->metadata_ = std::move(file.metadata);
   GANGLION_TRY(adapter->read_settings());

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "llm/format/gguf.h"
 #include "llm/model.h"
 
 namespace ganglion::llm {
@@ -19,6 +20,9 @@ struct LowRank {
   size_t outputs = 0;
   std::vector<float> down;
   std::vector<float> up;
+
+  float down_at(size_t index, size_t input) const;
+  float up_at(size_t output, size_t index) const;
 };
 
 // A LoRA adapter in llama.cpp's GGUF format. Immutable; a Session applies it as it runs, and the
@@ -30,6 +34,7 @@ class Adapter {
   // Keeps no reference to `bytes`, which need no alignment.
   static Result<std::shared_ptr<const Adapter>> parse(std::span<const uint8_t> bytes);
   static Result<std::shared_ptr<const Adapter>> load(const std::string& path);
+  static Result<std::shared_ptr<const Adapter>> read(Gguf file);
 
   // Success if the architecture, every shape and the base fingerprint (when there is one) agree.
   Status fits(const Model& model) const;

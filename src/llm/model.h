@@ -33,6 +33,7 @@ class Model {
   // FNV-1a 64 over every layer's attn_norm weights, which quantizing leaves unchanged.
   uint64_t fingerprint() const { return fingerprint_; }
   const Weights& weights() const { return *weights_; }
+  const MappedFile& file() const { return file_; }
 
  private:
   Model(MappedFile file, Tokenizer tokenizer);

@@ -106,6 +106,16 @@ Result<std::vector<float>> Session::score(std::span<const Token> prompt,
   return scores;
 }
 
+Status Session::observe(std::span<const Token> prompt, Observer& observer) {
+  GANGLION_TRY(rewind(prompt, 0));
+  while (cached_.size() < prompt.size()) {
+    const size_t position = cached_.size();
+    const auto batch = next_batch(prompt);
+    transformer_->forward(batch, position, batch.size(), &observer);
+  }
+  return {};
+}
+
 Status Session::scan(std::span<const Token> prompt, size_t first,
                      const std::function<void(size_t, std::span<const float>)>& visit) {
   GANGLION_TRY(rewind(prompt, first));

@@ -7,6 +7,7 @@
 
 #include "llm/adapter.h"
 #include "llm/model.h"
+#include "llm/observer.h"
 #include "llm/thread_pool.h"
 
 namespace ganglion::llm {
@@ -45,6 +46,9 @@ class Session {
   // Calls visit(position, logits after prompt[position]) for each position from `first` on.
   Status scan(std::span<const Token> prompt, size_t first,
               const std::function<void(size_t, std::span<const float>)>& visit);
+
+  // Runs the whole prompt through every layer for `observer` to see, and computes no logits.
+  Status observe(std::span<const Token> prompt, Observer& observer);
 
   // Repacks now the weights that the first prompt would otherwise wait for. score() does not need
   // the output head.

@@ -174,7 +174,11 @@ void Transformer::feed_forward(size_t index, const Layer& layer, float* hidden, 
       hidden);
 }
 
-void Transformer::forward(std::span<const Token> tokens, size_t position, size_t wanted) {
+void Transformer::forward(std::span<const Token> tokens, size_t position, size_t wanted,
+                          Observer* observer) {
+  const auto show = [&](size_t layer, Tap tap, const float* values, size_t width) {
+    if (observer != nullptr) observer->see(layer, tap, {values, tokens.size() * width});
+  };
   const Tensor& embeddings = weights_.embeddings();
   for (size_t i = 0; i < tokens.size(); ++i) {
     dequantize(embeddings.type, embeddings.row(tokens[i]),
@@ -183,17 +187,23 @@ void Transformer::forward(std::span<const Token> tokens, size_t position, size_t
   attention_.begin_batch(position, tokens.size());
   for (size_t index = 0; index < corrections_.size(); ++index) {
     const Layer& layer = weights_.packed_layer(index, pool_);
+    show(index, Tap::kLayerInput, hidden_, shape_.width);
     project_and_cache(index, layer, tokens.size());
+    show(index, Tap::kAttentionInput, normed_, shape_.width);
     const size_t count = index + 1 == corrections_.size() ? wanted : tokens.size();
     if (count == 0) return;
     const size_t first = tokens.size() - count;
     float* hidden = hidden_ + first * shape_.width;
     float* attended = projected_[kQuery] + first * shape_.query_width();
     attention_.attend(index, first, count, attended);
+    show(index, Tap::kAttended, attended, shape_.query_width());
     add_to_hidden({layer, corrections_[index], kOutput, kOutput,
                    input_of(attended, count, shape_.query_width())},
                   hidden);
     feed_forward(index, layer, hidden, count);
+    show(index, Tap::kFfnInput, normed_, shape_.width);
+    show(index, Tap::kGated, gated_, shape_.ffn_width);
+    show(index, Tap::kLayerOutput, hidden_, shape_.width);
   }
 }
 

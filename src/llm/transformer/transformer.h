@@ -1,6 +1,7 @@
 #pragma once
 
 #include "llm/adapter.h"
+#include "llm/observer.h"
 #include "llm/transformer/attention.h"
 #include "llm/transformer/weights.h"
 
@@ -18,8 +19,9 @@ class Transformer {
   void pack_weights(bool with_head);
 
   // Runs one batch, whose first token is at `position`. Every token enters the KV cache, but only
-  // the last `wanted` go all the way through the final layer.
-  void forward(std::span<const Token> tokens, size_t position, size_t wanted);
+  // the last `wanted` go all the way through the final layer. With an `observer`, all are wanted.
+  void forward(std::span<const Token> tokens, size_t position, size_t wanted,
+               Observer* observer = nullptr);
 
   // Computes all logits for `count` of the batch's wanted tokens, starting at `first`.
   void compute_logits(size_t first, size_t count);
