@@ -17,6 +17,7 @@ enum class Code : uint8_t {
   kUnsupported,  // Well formed, but beyond what Ganglion handles.
   kSystem,       // The machine refused: disk, memory, permissions.
   kNetwork,
+  kMismatch,  // Two sound inputs do not belong together, such as a recipe and another model.
 };
 
 // Success, or a failure whose message names the cause in words fit for a user.

@@ -23,7 +23,8 @@ const Registration kImport([] {
       "Add a local model to the store and print its path",
       {{"PATH", "A GGUF file, or a folder with safetensors weights", &request->path, true},
        {"--name", "Its name in the store (default: the file's or folder's)", &request->name},
-       {"--type", "What to convert a folder to: q8_0 (default), q5_0, q4_0, f16, bf16 or f32",
+       {"--type",
+        "What to convert a folder to: q8_0 (default), q5_0, q4_0, q4_k_m, f16, bf16 or f32",
         &request->type},
        {"--force", "Replace a model of the same name", &request->replace}},
       [request] { return run(*request); }};

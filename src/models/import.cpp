@@ -81,7 +81,7 @@ Status install_gguf(const Store& store, const ModelName& name, const std::string
 
 Status install_checkpoint(const Store& store, const ModelName& name, const Checkpoint& checkpoint,
                           const Progress& progress) {
-  GANGLION_ASSIGN(const llm::TensorType type, conversion_type(name.tag));
+  GANGLION_ASSIGN(const FileType type, FileType::named(name.tag));
   return store.install(
       name, [&](const llm::ByteSink& sink) { return convert(checkpoint, type, sink, progress); });
 }

@@ -1,15 +1,11 @@
 #include "models/pull.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <filesystem>
 
-#include "base/descriptor.h"
 #include "base/text.h"
-#include "models/convert/convert.h"
 #include "models/convert/describe.h"
+#include "models/file_type.h"
 #include "models/import.h"
 
 namespace ganglion::models {
@@ -56,7 +52,7 @@ Result<Files> choose_files(const Files& listing, const ModelName& name) {
   }
   if (tagged.size() == 1) return tagged;
   if (tagged.empty() && std::any_of(checkpoint.begin(), checkpoint.end(), is_weights)) {
-    GANGLION_TRY(conversion_type(name.tag).status());
+    GANGLION_TRY(FileType::named(name.tag).status());
     if (pinned) GANGLION_TRY(check_pin(checkpoint));
     std::stable_partition(checkpoint.begin(), checkpoint.end(), std::not_fn(is_weights));
     return checkpoint;
@@ -112,17 +108,6 @@ Status fetch_and_install(const Store& store, const Hub& hub, const ModelName& na
   if (is_gguf(files.front()))
     return install_gguf(store, name, checkpoint.paths.begin()->second, progress);
   return install_checkpoint(store, name, checkpoint, progress);
-}
-
-// Locks the download folder, making it again if the pull that held it before removed it.
-Result<Descriptor> lock_folder(const std::string& folder) {
-  for (;;) {
-    GANGLION_TRY(make_folder(folder));
-    Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0)
-      return errno_failure("cannot lock " + folder);
-    if (lock.is_at(folder)) return lock;
-  }
 }
 
 }  // namespace

@@ -1,12 +1,13 @@
 #include "models/store.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <algorithm>
 #include <filesystem>
 
-#include "base/atomic_file.h"
 #include "base/environment.h"
 #include "base/text.h"
-#include "llm/model.h"
 
 namespace ganglion::models {
 namespace {
@@ -36,6 +37,16 @@ Status make_folder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
   return error ? failure(Code::kSystem, "cannot create {}: {}", path, error.message()) : Status();
+}
+
+Result<Descriptor> lock_folder(const std::string& folder) {
+  for (;;) {
+    GANGLION_TRY(make_folder(folder));
+    Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0)
+      return errno_failure("cannot lock " + folder);
+    if (lock.is_at(folder)) return lock;
+  }
 }
 
 Result<Store> Store::from_environment() {
@@ -100,14 +111,9 @@ Result<StoredModel> Store::find(const ModelName& name) const {
   return only_one(name, models);
 }
 
-Status Store::install(const ModelName& name,
-                      const std::function<Status(const llm::ByteSink&)>& write) const {
+Status Store::install(const ModelName& name, const ModelWriter& write) const {
   GANGLION_TRY(make_folder(home_ + "/models"));
-  GANGLION_ASSIGN(AtomicFile file, AtomicFile::create(path_of(name)));
-  GANGLION_TRY(write([&](std::span<const uint8_t> bytes) { return file.write(bytes); }));
-  GANGLION_ASSIGN(MappedFile draft, MappedFile::open(file.draft_path()));
-  GANGLION_TRY(llm::Model::read(std::move(draft)).status());
-  return file.commit();
+  return write_model_file(path_of(name), write);
 }
 
 Status Store::remove(const ModelName& name) const {

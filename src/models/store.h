@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "llm/format/gguf_writer.h"
+#include "base/descriptor.h"
 #include "models/model_name.h"
+#include "models/model_writer.h"
 
 namespace ganglion::models {
 
@@ -36,8 +36,7 @@ class Store {
 
   // Stores what `write` sends to its sink, but only if the engine can load it. Until then, and
   // after any failure, an older model of the name stays as it was.
-  Status install(const ModelName& name,
-                 const std::function<Status(const llm::ByteSink&)>& write) const;
+  Status install(const ModelName& name, const ModelWriter& write) const;
   // Removes the model and any unfinished downloads for it. Unlike find(), it never prefers a tag.
   Status remove(const ModelName& name) const;
 
@@ -49,5 +48,7 @@ class Store {
 
 // Creates a folder and its parents.
 Status make_folder(const std::string& path);
+// Waits for a folder's lock, making the folder again if the last holder removed it.
+Result<Descriptor> lock_folder(const std::string& folder);
 
 }  // namespace ganglion::models

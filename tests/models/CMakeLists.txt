@@ -1,2 +1,2 @@
-ganglion_tests(models ganglion_models)
+ganglion_tests(models ganglion_models test_models)
 ganglion_fuzzers(ganglion_models)

@@ -106,7 +106,7 @@ TEST_F(Pull, PicksAGgufFileByItsTag) {
 
 TEST_F(Pull, RefusesBeforeDownloadingWeights) {
   EXPECT_TRUE(fails_with(pull(std::string(kDefaultRepository)).status(), "not the pinned ones"));
-  EXPECT_TRUE(fails_with(pull("acme/tiny:q4_k_m").status(), "cannot convert to q4_k_m"));
+  EXPECT_TRUE(fails_with(pull("acme/tiny:q3_k_m").status(), "cannot convert to q3_k_m"));
   hub.files["config.json"] = replaced(hub.files["config.json"], "llama", "mamba");
   EXPECT_TRUE(fails_with(pull().status(), "'mamba' architecture"));
   const auto listing = [](const std::string& size, const std::string& checksum) {

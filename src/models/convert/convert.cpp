@@ -1,25 +1,17 @@
 #include "models/convert/convert.h"
 
 #include "base/mapped_file.h"
-#include "base/text.h"
-#include "llm/format/quantize.h"
+#include "llm/format/quantize_fitted.h"
 #include "llm/transformer/projection.h"
 #include "models/convert/describe.h"
 #include "models/convert/safetensors.h"
+#include "models/model_writer.h"
 
 namespace ganglion::models {
 namespace {
 
 using llm::TensorType;
 using Tensors = std::map<std::string, llm::Tensor>;
-
-// Each with GGUF's general.file_type for it.
-constexpr std::array<std::pair<TensorType, uint32_t>, 6> kTargets{{{TensorType::kQ8_0, 7},
-                                                                   {TensorType::kQ5_0, 8},
-                                                                   {TensorType::kQ4_0, 2},
-                                                                   {TensorType::kF16, 1},
-                                                                   {TensorType::kBF16, 32},
-                                                                   {TensorType::kF32, 0}}};
 
 constexpr std::array<std::string_view, llm::kProjections> kModuleNames{
     "self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj",
@@ -43,7 +35,8 @@ Status encode(const llm::Tensor& source, TensorType type, size_t head_width,
   std::vector<float> row(matrix.columns);
   for (size_t index = 0; index < matrix.rows; ++index) {
     llm::dequantize(matrix.type, matrix.row(source_index(index, head_width)), row);
-    GANGLION_TRY(llm::quantize(type, row, &out[index * llm::byte_size(type, row.size())]));
+    GANGLION_TRY(
+        llm::quantize_fitted(type, row, {}, &out[index * llm::byte_size(type, row.size())]));
   }
   return {};
 }
@@ -60,23 +53,25 @@ struct Plan {
     if (node.empty()) return;
     const llm::Tensor source = node.mapped();
     if (source.rows == 1) type = TensorType::kF32;
-    if (source.columns % llm::info(type).block_values != 0) type = TensorType::kF16;
+    type = type_that_fits(type, source.columns);
     placed.push_back({to, type, source.rows, source.columns, [=](std::span<uint8_t> out) {
                         return encode(source, type, head_width, out);
                       }});
   }
 
-  void place_layer(const llm::Shape& shape, size_t layer, TensorType type) {
+  void place_layer(const llm::Shape& shape, size_t layer, const FileType& type) {
     const std::string from = fmt::format("model.layers.{}.", layer);
-    place(from + "input_layernorm.weight", fmt::format("blk.{}.attn_norm.weight", layer), type);
+    place(from + "input_layernorm.weight", fmt::format("blk.{}.attn_norm.weight", layer),
+          TensorType::kF32);
     place(from + "post_attention_layernorm.weight", fmt::format("blk.{}.ffn_norm.weight", layer),
-          type);
+          TensorType::kF32);
     unplaced.erase(from + "self_attn.rotary_emb.inv_freq");
     for (size_t projection = 0; projection < llm::kProjections; ++projection) {
       const bool reordered = projection <= llm::kKey && !shape.rope_pairs_halves;
       for (const char* part : {".weight", ".bias"}) {
         place(fmt::format("{}{}{}", from, kModuleNames[projection], part),
-              llm::projection_name(layer, projection) + part, type,
+              llm::projection_name(layer, projection) + part,
+              type.of_projection(projection, layer, shape.layers),
               reordered ? shape.head_width : 0);
       }
     }
@@ -84,16 +79,15 @@ struct Plan {
 };
 
 Result<std::vector<llm::TensorSource>> plan_tensors(Tensors tensors, const llm::Shape& shape,
-                                                    TensorType type, bool tied) {
+                                                    const FileType& type, bool tied) {
   if (tied) tensors.erase("lm_head.weight");
   if (!tied && !tensors.contains("lm_head.weight"))
     return invalid("tensor lm_head.weight is missing");
   Plan plan{std::move(tensors)};
-  const TensorType head_type = llm::is_quantized(type) ? TensorType::kQ8_0 : type;
-  plan.place("model.embed_tokens.weight", "token_embd.weight", tied ? head_type : type);
+  plan.place("model.embed_tokens.weight", "token_embd.weight", tied ? type.head : type.usual);
   for (size_t layer = 0; layer < shape.layers; ++layer) plan.place_layer(shape, layer, type);
-  plan.place("model.norm.weight", "output_norm.weight", type);
-  plan.place("lm_head.weight", "output.weight", head_type);
+  plan.place("model.norm.weight", "output_norm.weight", TensorType::kF32);
+  plan.place("lm_head.weight", "output.weight", type.head);
   if (!plan.unplaced.empty()) {
     return failure(Code::kUnsupported, "tensor {} belongs to a feature that is not supported",
                    plan.unplaced.begin()->first);
@@ -103,24 +97,14 @@ Result<std::vector<llm::TensorSource>> plan_tensors(Tensors tensors, const llm::
 
 }  // namespace
 
-Result<TensorType> conversion_type(std::string_view name) {
-  for (const auto& target : kTargets) {
-    if (ascii_lowercase(llm::info(target.first).name) == ascii_lowercase(name)) return target.first;
-  }
-  return failure(Code::kUnsupported,
-                 "cannot convert to {} (only q8_0, q5_0, q4_0, f16, bf16 and f32)", name);
-}
-
-Status convert(const Checkpoint& checkpoint, TensorType type, const llm::ByteSink& sink,
+Status convert(const Checkpoint& checkpoint, const FileType& type, const llm::ByteSink& sink,
                const Progress& progress) {
   GANGLION_ASSIGN(llm::Metadata metadata, describe(checkpoint));
   GANGLION_ASSIGN(const llm::Shape shape, llm::Shape::from_metadata(metadata));
   GANGLION_ASSIGN(const Json config, checkpoint.read_json("config.json"));
   metadata.set("general.type", std::string("model"));
   metadata.set("general.quantization_version", uint32_t{2});
-  for (const auto& target : kTargets) {
-    if (target.first == type) metadata.set("general.file_type", target.second);
-  }
+  metadata.set("general.file_type", type.id);
 
   std::vector<MappedFile> files;
   Tensors tensors;
@@ -136,17 +120,8 @@ Status convert(const Checkpoint& checkpoint, TensorType type, const llm::ByteSin
   if (files.empty()) return failure(Code::kNotFound, "model.safetensors is missing");
   GANGLION_ASSIGN(const auto sources, plan_tensors(std::move(tensors), shape, type,
                                                    config["tie_word_embeddings"].is_true()));
-
-  uint64_t total = 0;
-  for (const llm::TensorSource& source : sources)
-    total += source.rows * llm::byte_size(source.type, source.columns);
-  uint64_t written = 0;
-  const std::string task = fmt::format("converting to {}", llm::info(type).name);
-  return llm::write_gguf(metadata, sources, [&](std::span<const uint8_t> bytes) {
-    written += bytes.size();
-    progress(task, std::min(written, total), total);
-    return sink(bytes);
-  });
+  return write_with_progress(metadata, sources, sink, fmt::format("converting to {}", type.tag),
+                             progress);
 }
 
 }  // namespace ganglion::models
