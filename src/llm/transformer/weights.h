@@ -43,6 +43,9 @@ class Weights {
   const Tensor& embeddings() const { return embeddings_; }
   const std::vector<float>& output_norm() const { return output_norm_; }
   const Tensor& head_rows() const { return head_.source; }
+  const Tensor& stored(size_t layer, size_t projection) const {
+    return layers_[layer].matrices[projection].source;
+  }
   const Layer& packed_layer(size_t index, ThreadPool& pool) const;
   const Matrix& packed_head(ThreadPool& pool) const;
   uint64_t fingerprint() const;

@@ -3,6 +3,7 @@
 #include "llm/transformer/projection.h"
 #include "models/model_writer.h"
 #include "models/shrink/tensor_rewrite.h"
+#include "models/shrink/vocabulary_trim.h"
 
 namespace ganglion::models {
 namespace {
@@ -15,8 +16,8 @@ bool is_stale(const std::string& key, const llm::Metadata::Value& value) {
          std::holds_alternative<std::monostate>(value);
 }
 
-Result<llm::Metadata> edited_metadata(const llm::Metadata& source, const llm::Shape& shape,
-                                      const Edits& edits) {
+llm::Metadata edited_metadata(const llm::Metadata& source, const llm::Shape& shape,
+                              const Edits& edits) {
   llm::Metadata metadata;
   for (const auto& [key, value] : source.entries()) {
     if (!is_stale(key, value)) metadata.set(key, value);
@@ -29,6 +30,10 @@ Result<llm::Metadata> edited_metadata(const llm::Metadata& source, const llm::Sh
   if (!edits.layers.empty()) resize(".block_count", edits.layers);
   if (!edits.channels.empty())
     resize(".feed_forward_length", edits.channels.at(selected(edits.layers, shape.layers).front()));
+  if (!edits.tokens.empty()) {
+    resize(".vocab_size", edits.tokens);
+    keep_tokens(edits.tokens, metadata);
+  }
   if (edits.type) {
     metadata.set("general.file_type", edits.type->id);
     metadata.set("general.quantization_version", uint32_t{2});
@@ -109,8 +114,7 @@ Status rewrite(const llm::Model& model, const Edits& edits, llm::ThreadPool& poo
                const llm::ByteSink& sink, const Progress& progress) {
   GANGLION_TRY(edits.check(model));
   GANGLION_ASSIGN(const llm::Gguf source, llm::parse_gguf(model.file().bytes()));
-  GANGLION_ASSIGN(const llm::Metadata metadata,
-                  edited_metadata(source.metadata, model.shape(), edits));
+  const llm::Metadata metadata = edited_metadata(source.metadata, model.shape(), edits);
   const Plan plan(model, source, edits, pool);
   return write_with_progress(metadata, plan.tensors(), sink, "writing the model", progress);
 }
