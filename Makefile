@@ -2,7 +2,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 
-.PHONY: all demo test lint sanitize fuzz configure clean
+.PHONY: all demo test test-arm lint sanitize fuzz configure clean
 
 all: configure
 	cmake --build $(BUILD) --target ganglion
@@ -13,6 +13,9 @@ demo: all
 test: configure
 	cmake --build $(BUILD)
 	scripts/test.sh $(BUILD)
+
+test-arm:
+	scripts/test-arm.sh $(BUILD)-arm
 
 sanitize:
 	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(CMAKE_FLAGS) -DGANGLION_SANITIZE=ON"
@@ -28,4 +31,4 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz
+	rm -rf $(BUILD) $(BUILD)-arm $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz

@@ -31,6 +31,13 @@ if(GANGLION_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# For the kernels, whose plain loops rely on the vectoriser.
+set(GANGLION_KERNEL_OPTIONS -O3)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # On Arm this early pass hoists loads until registers spill, which costs a fifth of the speed.
+  list(APPEND GANGLION_KERNEL_OPTIONS -fno-schedule-insns)
+endif()
+
 # GCC 12 reports an impossible overlap inside std::string (its bug 105329).
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12")
   add_compile_options(-Wno-restrict)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whichever Debian or Ubuntu packages are missing for: build, lint or fuzz.
+# Installs whichever Debian or Ubuntu packages are missing for: build, arm, lint or fuzz.
 set -euo pipefail
 
 case "${1:-}" in
@@ -7,9 +7,12 @@ case "${1:-}" in
     packages=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev
       libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
       nlohmann-json3-dev zlib1g-dev) ;;
+  arm)
+    packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
+    [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;
-  *) echo "usage: $0 build|lint|fuzz" >&2; exit 2 ;;
+  *) echo "usage: $0 build|arm|lint|fuzz" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

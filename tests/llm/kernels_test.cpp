@@ -1,15 +1,67 @@
+// Uses nothing of the engine but the kernels, so that `make test-arm` has little to compile.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
 #include <numeric>
 
+#include "base/environment.h"
+#include "base/random.h"
 #include "llm/format/blocks.h"
-#include "llm/format/quantize.h"
+#include "llm/format/gguf.h"
 #include "llm/kernels/kernel_set.h"
-#include "tiny_model.h"
 
 namespace ganglion::llm {
 namespace {
 
-using test::fails_with;
-using test::must;
+struct alignas(64) CacheLine {
+  std::array<uint8_t, 64> bytes;
+};
+
+// The largest difference, or NaN if there is one.
+float distance(const std::vector<float>& a, const std::vector<float>& b) {
+  float largest = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    const float difference = std::abs(a[i] - b.at(i));
+    if (difference > largest || std::isnan(difference)) largest = difference;
+  }
+  return largest;
+}
+
+// Random bits, so every code occurs, under scales of either sign that keep weights within about 1.
+std::vector<uint8_t> random_blocks(TensorType type, size_t count, Random& random) {
+  std::vector<uint8_t> bytes(byte_size(type, count));
+  for (uint8_t& byte : bytes) byte = random.next();
+  for (size_t start = 0; start < bytes.size(); start += info(type).block_bytes) {
+    uint8_t* block = &bytes[start];
+    const auto value = static_cast<float>(2 * random.unit() - 1);
+    switch (type) {
+      case TensorType::kF32:
+        store(block, value);
+        break;
+      case TensorType::kF16:
+        store(block, float_to_half(value));
+        break;
+      case TensorType::kBF16:
+        store<uint16_t>(block, std::bit_cast<uint32_t>(value) >> 16);
+        break;
+      case TensorType::kQ8_0:
+        store(block, float_to_half(value / 128));
+        break;
+      case TensorType::kQ4_0:
+      case TensorType::kQ5_0:
+        store(block, float_to_half(value / 16));
+        break;
+      case TensorType::kQ4_K:
+        store(block, std::array{float_to_half(value / 512), float_to_half(value / 68)});
+        break;
+      case TensorType::kQ6_K:
+        store(block + 208, float_to_half(value / 2048));
+        break;
+    }
+  }
+  return bytes;
+}
 
 std::vector<float> random_floats(size_t count, double size, Random& random) {
   std::vector<float> values(count);
@@ -20,27 +72,31 @@ std::vector<float> random_floats(size_t count, double size, Random& random) {
 // 1 + tile * values, with a row of results for each token.
 std::vector<float> multiply(const KernelSet& kernels, const Tensor& tensor,
                             std::span<const float> values) {
-  const auto allocate = [](size_t bytes) {
-    return must(PageBuffer::allocate(bytes, PageBuffer::Pages::kSmall));
-  };
-  const PageBuffer tile = allocate(kernels.tile_bytes(tensor.type, tensor.columns));
-  kernels.pack(tensor.type, rows_of_tile(tensor, 0), tensor.columns, tile.data());
+  std::vector<CacheLine> lines(
+      divide_up(kernels.tile_bytes(tensor.type, tensor.columns), sizeof(CacheLine)));
+  auto* tile = reinterpret_cast<uint8_t*>(lines.data());
+  kernels.pack(tensor.type, rows_of_tile(tensor, 0), tensor.columns, tile);
   const size_t tokens = values.size() / tensor.columns;
-  const PageBuffer codes = allocate(2 * values.size());
+  std::vector<CacheLine> codes(values.size() / kGroup);
   std::vector<float> scales(tokens);
   std::vector<float> sums(values.size() / kGroup);
-  const Input input{tokens,         tensor.columns,        values.data(),
-                    tensor.columns, codes.data<int16_t>(), scales.data(),
+  const Input input{tokens,
+                    tensor.columns,
+                    values.data(),
+                    tensor.columns,
+                    reinterpret_cast<int16_t*>(codes.data()),
+                    scales.data(),
                     sums.data()};
   for (size_t token = 0; is_quantized(tensor.type) && token < tokens; ++token)
     kernels.quantize(input, token);
   std::vector<float> out(tokens * kTileRows, 1);
-  kernels.multiply(tensor.type, tile.data(), input, {out.data(), kTileRows, true});
+  kernels.multiply(tensor.type, tile, input, {out.data(), kTileRows, true});
   return out;
 }
 
 std::vector<float> exact_product(const Tensor& tensor, std::span<const float> values) {
-  const std::vector<float> weights = tensor.to_floats();
+  std::vector<float> weights(tensor.rows * tensor.columns);
+  dequantize(tensor.type, tensor.bytes.data(), weights);
   std::vector<float> exact(values.size() / tensor.columns * kTileRows);
   for (size_t i = 0; i < exact.size(); ++i) {
     const float* row = &weights[i % kTileRows * tensor.columns];
@@ -60,7 +116,7 @@ TEST(Kernels, EveryTypeMatchesExactArithmetic) {
   Random random(1);
   for (const TypeInfo& type : kTensorTypes) {
     const size_t columns = awkward_columns(type.type);
-    const auto bytes = random_weights(type.type, kTileRows * columns, 1, random);
+    const auto bytes = random_blocks(type.type, kTileRows * columns, random);
     const Tensor tensor{type.type, kTileRows, columns, bytes};
     const std::vector<float> rounded = random_floats(11 * columns, 1, random);
     // Rounding these to 8 bits loses nothing, so any error is the kernel's.
@@ -73,11 +129,9 @@ TEST(Kernels, EveryTypeMatchesExactArithmetic) {
     }
     for (const KernelSet* kernels : available_kernels()) {
       SCOPED_TRACE(fmt::format("{} {}", kernels->name, type.name));
-      EXPECT_LT(largest_difference(multiply(*kernels, tensor, whole), exact_product(tensor, whole)),
-                2e-3);
-      EXPECT_LT(
-          largest_difference(multiply(*kernels, tensor, rounded), exact_product(tensor, rounded)),
-          0.15);
+      EXPECT_LT(distance(multiply(*kernels, tensor, whole), exact_product(tensor, whole)), 2e-3);
+      EXPECT_LT(distance(multiply(*kernels, tensor, rounded), exact_product(tensor, rounded)),
+                0.15);
     }
   }
 }
@@ -86,7 +140,7 @@ TEST(Kernels, EveryBatchSizeRoundsAlike) {
   Random random(4);
   for (const TypeInfo& type : kTensorTypes) {
     const size_t columns = awkward_columns(type.type);
-    const auto bytes = random_weights(type.type, kTileRows * columns, 1, random);
+    const auto bytes = random_blocks(type.type, kTileRows * columns, random);
     const Tensor tensor{type.type, kTileRows, columns, bytes};
     const std::vector<float> values = random_floats(kMaxInputTokens * columns, 1, random);
     for (const KernelSet* kernels : available_kernels()) {
@@ -102,7 +156,7 @@ TEST(Kernels, EveryBatchSizeRoundsAlike) {
 
 TEST(Kernels, AnActivationThatIsNotFiniteReachesTheOutput) {
   Random random(5);
-  const auto bytes = random_weights(TensorType::kQ8_0, 64, 1, random);
+  const auto bytes = random_blocks(TensorType::kQ8_0, 64, random);
   for (const float bad : {NAN, -INFINITY}) {
     std::vector<float> values = random_floats(64, 1, random);
     values[41] = bad;
@@ -141,7 +195,7 @@ TEST(Kernels, ElementWiseKernelsMatchTheReference) {
     return out;
   };
   for (const KernelSet* kernels : available_kernels()) {
-    EXPECT_LT(largest_difference(results(*kernels), results(reference_kernels())), 1e-5);
+    EXPECT_LT(distance(results(*kernels), results(reference_kernels())), 1e-5);
   }
 }
 
@@ -166,24 +220,22 @@ TEST(Half, EveryKernelSetRoundsToNearestEvenAndClamps) {
   EXPECT_EQ(half_to_float(1), 0x1p-24F);
 }
 
-TEST(Quantize, StaysWithinAStepOfEachWeight) {
-  Random random(3);
-  std::vector<float> values = random_floats(256, 1, random);
-  std::fill_n(values.begin(), kGroup, 0.0F);
-  for (const auto& [type, step] : std::map<TensorType, double>{{TensorType::kF32, 0},
-                                                               {TensorType::kF16, 0x1p-12},
-                                                               {TensorType::kBF16, 0x1p-9},
-                                                               {TensorType::kQ8_0, 0.004},
-                                                               {TensorType::kQ5_0, 1.0 / 16},
-                                                               {TensorType::kQ4_0, 1.0 / 8}}) {
-    std::vector<uint8_t> bytes(byte_size(type, values.size()));
-    must(quantize(type, values, bytes.data()));
-    EXPECT_LE(largest_difference(Tensor{type, 1, 256, bytes}.to_floats(), values), step)
-        << info(type).name;
-    EXPECT_TRUE(
-        fails_with(quantize(type, std::vector<float>(kGroup, NAN), bytes.data()), "cannot hold"));
+TEST(Kernels, TheFastestSetIsChosenUnlessAnotherIsNamed) {
+  // Set by scripts/test-arm.sh, which knows what CPU it emulates.
+  if (const std::string expected = first_variable({"GANGLION_TEST_FASTEST_KERNELS"});
+      !expected.empty()) {
+    EXPECT_EQ(available_kernels().front()->name, expected);
   }
-  EXPECT_TRUE(fails_with(quantize(TensorType::kQ4_K, values, nullptr), "Q4_K"));
+  const std::string before = first_variable({"GANGLION_KERNELS"});
+  const auto chosen = [](const char* name) {
+    setenv("GANGLION_KERNELS", name, 1);
+    const auto kernels = default_kernels();
+    return kernels.ok() ? std::string((*kernels)->name) : kernels.status().message();
+  };
+  EXPECT_EQ(chosen(""), available_kernels().front()->name);
+  EXPECT_EQ(chosen("reference"), "reference");
+  EXPECT_TRUE(chosen("mmx").starts_with("GANGLION_KERNELS: no kernels named mmx"));
+  setenv("GANGLION_KERNELS", before.c_str(), 1);
 }
 
 }  // namespace

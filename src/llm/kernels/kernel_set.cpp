@@ -6,6 +6,7 @@
 #include "base/environment.h"
 #include "llm/format/gguf.h"
 #include "llm/format/layout.h"
+#include "llm/kernels/arm/sets.h"
 #include "llm/kernels/x86/sets.h"
 
 namespace ganglion::llm {
@@ -32,6 +33,8 @@ std::span<const KernelSet* const> available_kernels() {
     std::vector<const KernelSet*> found;
 #if defined(__x86_64__)
     found = {avx512_vnni_kernels(), avx2_kernels()};
+#elif defined(__aarch64__)
+    found = {neon_dot_kernels(), neon_kernels()};
 #endif
     std::erase(found, nullptr);
     found.push_back(&reference_kernels());

@@ -4,7 +4,10 @@
 //   Codes, codes_of(group)   one token's group of activations, as the multiplier wants it
 //   Dot, start, finish       a running dot product, which finishes as kAnchor plus its value
 //   add<Step>                adds the products of steps Step and Step + 1
+//   extract, insert          move a Piece of a line into a step
+//   addend(stored)           reads a value that a multiply-add will overwrite
 //   kByteTokens              how many tokens' sums fit in registers
+//   kPanelGroups             how many groups a larger batch decodes at a time
 
 #include "llm/kernels/simd/byte_weights.h"
 
@@ -17,10 +20,9 @@ struct ByteProduct {
   using Dot = typename Isa::Dot;
   static constexpr size_t kVectors = kTileRows / kLanes<Isa>;
   static constexpr size_t kBlockTokens = Isa::kByteTokens;
-  // Groups decoded at a time: few enough to stay in the first-level cache.
-  static constexpr size_t kPanelGroups = 8;
+  static constexpr size_t kPanelGroups = Isa::kPanelGroups;
   // How far ahead of the weights in use to ask for more. It runs on into the next tile.
-  static constexpr size_t kPrefetchBytes = 2048;
+  static constexpr size_t kPrefetchBytes = 4096;
 
   template <size_t Tokens, int Step, int End, typename Group>
   GANGLION_SIMD_INLINE static void add_steps(const Group& group, size_t vector, const Codes* codes,
@@ -78,7 +80,9 @@ struct ByteProduct {
     }
   }
 
+  template <TensorType Type>
   GANGLION_SIMD_INLINE static void write(Floats sum, size_t index, const Output& output) {
+    sum *= 1 / ByteTile<Type>::kGain;
     float* out = output.values + index / kVectors * output.stride + index % kVectors * kLanes<Isa>;
     store_vector(out, output.accumulate ? load_vector<Floats>(out) + sum : sum);
   }
@@ -91,8 +95,7 @@ struct ByteProduct {
     if constexpr (Tokens > 1) {
       if (input.tokens < Tokens) return multiply_few<Type, Tokens - 1>(tile, input, output);
     }
-    using Tile = ByteTile<Type>;
-    constexpr size_t kGroupBytes = Tile::kBlockBytes / Tile::kGroups;
+    constexpr size_t kGroupBytes = ByteTile<Type>::kGroupBytes;
     Floats sums[Tokens * kVectors] = {};
     for (size_t index = 0; index < input.columns / kGroup; ++index) {
 #pragma GCC unroll 9
@@ -103,7 +106,7 @@ struct ByteProduct {
                         input.group_sums + index * Tokens, sums);
     }
 #pragma GCC unroll 16
-    for (size_t i = 0; i < Tokens * kVectors; ++i) write(sums[i], i, output);
+    for (size_t i = 0; i < Tokens * kVectors; ++i) write<Type>(sums[i], i, output);
   }
 
   // Some consecutive groups, and the weights to ask for while they are in use.
@@ -147,21 +150,22 @@ struct ByteProduct {
   GANGLION_SIMD static void multiply_many(const uint8_t* tile, const Input& input,
                                           const Output& output) {
     using Packed = PackedGroup<Isa, Type>;
-    constexpr size_t kPanelBytes = ByteTile<Type>::block(kPanelGroups);
+    constexpr size_t kGroupBytes = ByteTile<Type>::kGroupBytes;
     Floats sums[kMaxInputTokens * kVectors];
     std::memset(sums, 0, input.tokens * kVectors * sizeof(Floats));
     Panel<DecodedGroup<Isa, Packed::kHasOffset, Packed::kHasHalves>> panel;
-    panel.lines_ahead = divide_up(kPanelBytes / kLineBytes, divide_up(input.tokens, kBlockTokens));
+    panel.lines_ahead =
+        divide_up(kPanelGroups * kGroupBytes, kLineBytes * divide_up(input.tokens, kBlockTokens));
     const size_t groups = input.columns / kGroup;
     for (panel.first = 0; panel.first < groups; panel.first += kPanelGroups) {
       panel.count = std::min(kPanelGroups, groups - panel.first);
-      panel.ahead = tile + ByteTile<Type>::block(panel.first + panel.count);
+      panel.ahead = tile + panel.first * kGroupBytes + kPrefetchBytes;
       for (size_t index = 0; index < panel.count; ++index) {
         panel.groups[index].decode(Packed{tile, panel.first + index});
       }
       add_panel<kBlockTokens>(panel, input, 0, sums);
     }
-    for (size_t i = 0; i < input.tokens * kVectors; ++i) write(sums[i], i, output);
+    for (size_t i = 0; i < input.tokens * kVectors; ++i) write<Type>(sums[i], i, output);
   }
 
   static void multiply(TensorType type, const uint8_t* tile, const Input& input,

@@ -47,11 +47,14 @@ struct ByteTile {
                                : Type == TensorType::kQ6_K ? 6
                                : Type == TensorType::kQ5_0 ? 5
                                                            : 4;
+  // A code in the top bits of a byte is this many times too large, and so are the sums.
+  static constexpr float kGain = 1 << (8 - kBits);
   static constexpr bool kHasFactors = info(Type).block_values > kGroup;
   static constexpr size_t kGroups = kHasFactors ? 8 : 2;
   static constexpr size_t kHeaderBytes = kLineBytes + (kHasFactors ? kGroups * 2 * kTileRows : 0);
   static constexpr size_t kCodeBytes = kBits * kLineBytes;
   static constexpr size_t kBlockBytes = kHeaderBytes + kGroups * kCodeBytes;
+  static constexpr size_t kGroupBytes = kBlockBytes / kGroups;  // With a share of the header.
 
   static constexpr size_t block(size_t group) { return group / kGroups * kBlockBytes; }
   static constexpr size_t scales(size_t group) {

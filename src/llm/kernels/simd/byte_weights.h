@@ -27,7 +27,6 @@ struct PackedGroup {
   }
   GANGLION_SIMD_INLINE Floats scale(size_t half, size_t vector) const {
     Floats value = halves(Tile::scales(group), vector);
-    if constexpr (Tile::kBits < 8) value *= 1.0F / (1 << (8 - Tile::kBits));
     if constexpr (Tile::kHasFactors) value *= factor(half, vector);
     return value;
   }
@@ -36,7 +35,8 @@ struct PackedGroup {
     return scale(half, vector) * -kAnchor;
   }
   GANGLION_SIMD_INLINE Floats offset(size_t vector) const {
-    return scale(0, vector) * 128.0F - halves(Tile::min_scales(group), vector) * factor(1, vector);
+    const Floats minimum = halves(Tile::min_scales(group), vector) * factor(1, vector);
+    return Isa::fma(scale(0, vector), Isa::splat(-8), minimum) * -Tile::kGain;
   }
 
   // Gathers the pieces of a step from `Line` downwards, the top bits first.

@@ -34,6 +34,8 @@ struct Avx512 {
   using Dot = Ints;
   static constexpr size_t kFloatTokens = 9;
   static constexpr size_t kByteTokens = 8;
+  // Short panels keep the requests to memory even, which batches of 9 to 20 depend on.
+  static constexpr size_t kPanelGroups = 2;
 
   GANGLION_SIMD_INLINE static Floats splat(float x) { return _mm512_set1_ps(x); }
   GANGLION_SIMD_INLINE static Floats fma(Floats a, Floats b, Floats c) {
