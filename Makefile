@@ -2,7 +2,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 
-.PHONY: all demo test test-arm lint sanitize fuzz configure clean
+.PHONY: all demo test test-arm test-oracles lint sanitize fuzz train configure clean
 
 all: configure
 	cmake --build $(BUILD) --target ganglion
@@ -17,6 +17,10 @@ test: configure
 test-arm:
 	scripts/test-arm.sh $(BUILD)-arm
 
+test-oracles: configure
+	cmake --build $(BUILD) --target ganglion engine_probe
+	scripts/test-oracles.sh $(BUILD)
+
 sanitize:
 	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(CMAKE_FLAGS) -DGANGLION_SANITIZE=ON"
 
@@ -26,9 +30,12 @@ lint:
 fuzz:
 	scripts/fuzz.sh $(BUILD)-fuzz
 
+train: all
+	scripts/train.sh $(BUILD) $(TRAIN_FLAGS)
+
 configure:
 	@scripts/install-packages.sh build
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-arm $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm oracles sanitize lint fuzz train)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whichever Debian or Ubuntu packages are missing for: build, arm, lint or fuzz.
+# Installs whichever Debian or Ubuntu packages are missing for: build, arm, lint, fuzz or python.
 set -euo pipefail
 
 case "${1:-}" in
@@ -12,7 +12,8 @@ case "${1:-}" in
     [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;
-  *) echo "usage: $0 build|arm|lint|fuzz" >&2; exit 2 ;;
+  python) packages=(python3-venv) ;;
+  *) echo "usage: $0 build|arm|lint|fuzz|python" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

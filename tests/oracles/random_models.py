@@ -36,20 +36,22 @@ def train_tokenizer(architecture: str, texts: list[str]) -> Tokenizer:
     return tokenizer
 
 
-def save_random_model(folder: Path, architecture: str, texts: list[str]) -> torch.nn.Module:
-    """Three layers with grouped heads and an untied head, saved in several shards."""
+def save_random_model(
+    folder: Path, architecture: str, texts: list[str], layers: int = 3, tied: bool = False
+) -> torch.nn.Module:
+    """With grouped heads, saved in several shards."""
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(
         architecture,
         vocab_size=VOCABULARY,
         hidden_size=192,
         intermediate_size=256,
-        num_hidden_layers=3,
+        num_hidden_layers=layers,
         num_attention_heads=6,
         num_key_value_heads=2,
         max_position_embeddings=512,
         rope_theta=50000.0,
-        tie_word_embeddings=False,
+        tie_word_embeddings=tied,
         initializer_range=0.08,
         bos_token_id=0,
         eos_token_id=0,

@@ -1,43 +1,85 @@
-"""Trains, calibrates and exports the adapter."""
+"""Trains, prunes, distils and calibrates the decision model, and writes its recipe."""
 
 import argparse
-import random
+import hashlib
 import sys
+from functools import partial
 from pathlib import Path
 
-import torch
-
-from .calibrate import accuracy, fit_temperature, score_all
-from .export import export_adapter
-from .notes import note_example, read_notes
-from .student import Student
-from .train import train
+from .calibrate import Score
+from .distil import RememberedTeacher
+from .incidents import read_incidents
+from .local_teacher import tune_teacher
+from .notes import read_notes
+from .pipeline import Job, run
+from .server_teacher import ServerTeacher
 
 _TRAINING = Path(__file__).parent.parent
+# A site has few cases of its own, and they matter most to it.
+SITE_REPEATS = 3
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="ganglion_training", description=__doc__)
+    add = parser.add_argument
+    add("--cases", type=Path, required=True, help="the output of `ganglion cases`")
+    add("--notes", type=Path, default=_TRAINING / "notes", help="holds train/ and validation/")
+    add("--site-notes", type=Path, help="your own labelled notes: a .tsv file or a folder of them")
+    add("--site-cases", type=Path, help="your own labelled incidents, in the format of --cases")
+    add("--base", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a repository or folder")
+    add(
+        "--teacher",
+        default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        help="a repository or folder, the model's name at --teacher-url, or 'none'",
+    )
+    add("--teacher-url", help="an OpenAI-compatible server, such as http://127.0.0.1:11434/v1")
+    add("--run", type=Path, default=_TRAINING / "runs", help="the folder for checkpoints")
+    add("--output", type=Path, default=_TRAINING / "runs/recipe.gguf")
+    add("--seed", type=int, default=1)
+    return parser.parse_args()
+
+
+def job_of(arguments: argparse.Namespace) -> Job:
+    notes = read_notes(arguments.notes / "train")
+    incidents = read_incidents(arguments.cases)
+    if arguments.site_notes:
+        notes += SITE_REPEATS * read_notes(arguments.site_notes)
+    if arguments.site_cases:
+        incidents += SITE_REPEATS * read_incidents(arguments.site_cases, fewest_of_a_kind=1)
+    validation = read_notes(arguments.notes / "validation")
+    for folder in (arguments.run, arguments.output.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    return Job(
+        arguments.base,
+        notes,
+        incidents,
+        validation,
+        arguments.run,
+        arguments.output,
+        arguments.seed,
+    )
+
+
+def teacher_of(arguments: argparse.Namespace, job: Job) -> Score | None:
+    if arguments.teacher == "none":
+        return None
+    name = hashlib.sha256(f"{arguments.teacher_url} {arguments.teacher}".encode()).hexdigest()
+    answers = job.folder / f"teacher-{name[:8]}.json"
+    if arguments.teacher_url:
+        server = ServerTeacher(arguments.teacher_url, arguments.teacher)
+        # A server that cannot teach should fail now, not after hours of training.
+        server(job.validation_examples()[:1])
+        return RememberedTeacher(lambda: server, answers)
+    return RememberedTeacher(
+        partial(tune_teacher, arguments.teacher, job.notes, job.folder, job.seed), answers
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="ganglion_training", description=__doc__)
-    parser.add_argument("--cases", type=Path, required=True, help="output of `ganglion cases`")
-    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--notes", type=Path, default=_TRAINING / "notes")
-    parser.add_argument("--run", type=Path, default=_TRAINING / "runs", help="checkpoint folder")
-    parser.add_argument("--output", type=Path, default=_TRAINING.parent / "models/decision.gguf")
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-
-    notes = read_notes(arguments.notes / "train")
-    validation = read_notes(arguments.notes / "validation")
-    arguments.run.mkdir(parents=True, exist_ok=True)
-    torch.manual_seed(arguments.seed)
-    student = Student(arguments.base)
-    train(student, notes, arguments.cases, arguments.run / "checkpoint.pt", arguments.seed)
-
-    rng = random.Random(arguments.seed)
-    scored = score_all(student, [note_example(note, rng) for note in validation])
-    temperature = fit_temperature(scored)
-    print(f"validation notes: {accuracy(scored):.1%} right; temperature {temperature}")
-    export_adapter(student, temperature, arguments.output)
+    arguments = parse_arguments()
+    job = job_of(arguments)
+    run(job, teacher_of(arguments, job))
+    print(f"wrote {job.output}")
 
 
 if __name__ == "__main__":
@@ -45,3 +87,5 @@ if __name__ == "__main__":
         main()
     except (OSError, ValueError) as error:
         sys.exit(f"ganglion_training: {error}")
+    except KeyboardInterrupt:
+        sys.exit("ganglion_training: interrupted; the same command resumes")

@@ -1,31 +1,45 @@
-"""Fits the temperature that makes the model's confidence mean what it says."""
+"""Fits the temperature that makes a model's confidence mean what it says."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
-import torch
+from .examples import Batch, Example, Question, in_batches, questions_of
 
-from .examples import Example, Question
-from .student import Student
+Logits = Sequence[float]
+Score = Callable[[Batch], list[Logits]]
+Scored = list[tuple[Question, Logits]]
 
-Scored = list[tuple[Question, torch.Tensor]]
+
+def probabilities(logits: Logits, temperature: float) -> tuple[float, ...]:
+    weights = [math.exp((logit - max(logits)) / temperature) for logit in logits]
+    return tuple(weight / sum(weights) for weight in weights)
 
 
-def score_all(student: Student, examples: Sequence[Example]) -> Scored:
-    scored: Scored = []
-    with torch.no_grad():
-        for start in range(0, len(examples), 8):
-            batch = examples[start : start + 8]
-            questions = [question for example in batch for question in example.questions]
-            scored += zip(questions, student.score(batch), strict=True)
-    return scored
+def score_all(score: Score, examples: list[Example]) -> Scored:
+    return [
+        pair
+        for batch in in_batches(examples)
+        for pair in zip(questions_of(batch), score(batch), strict=True)
+    ]
 
 
 def fit_temperature(scored: Scored) -> float:
     def loss(temperature: float) -> float:
-        return -sum(float((s / temperature).log_softmax(0)[q.answer]) for q, s in scored)
+        return -sum(math.log(probabilities(s, temperature)[q.answer] + 1e-12) for q, s in scored)
 
-    return min((step / 20 for step in range(10, 61)), key=loss)
+    return min((step / 20 for step in range(10, 201)), key=loss)
 
 
 def accuracy(scored: Scored) -> float:
-    return sum(int(logits.argmax()) == q.answer for q, logits in scored) / len(scored)
+    return sum(logits[q.answer] == max(logits) for q, logits in scored) / len(scored)
+
+
+def calibrate(name: str, score: Score, validation: list[Example]) -> float:
+    scored = score_all(score, validation)
+    temperature = fit_temperature(scored)
+    print(
+        f"{name}: {accuracy(scored):.1%} of {len(scored)} validation readings right;"
+        f" temperature {temperature}",
+        flush=True,
+    )
+    return temperature

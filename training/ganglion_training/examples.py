@@ -11,6 +11,7 @@ class Question:
     text: str
     options: tuple[str, ...]
     answer: int
+    teacher: tuple[float, ...] = ()  # A probability for each option, if a teacher was asked.
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,14 @@ class Example:
 
     stem: str
     questions: tuple[Question, ...]
+
+
+Batch = list[Example]
+
+
+def questions_of(examples: Batch) -> list[Question]:
+    return [question for example in examples for question in example.questions]
+
+
+def in_batches(examples: list[Example], size: int = 8) -> list[Batch]:
+    return [examples[start : start + size] for start in range(0, len(examples), size)]

@@ -1,40 +1,49 @@
-"""Writes the adapter as a GGUF LoRA file."""
+"""Writes a recipe: a GGUF LoRA adapter with a prune mask and an importance matrix."""
 
-import re
 from pathlib import Path
 
 import gguf
+import torch
 
-from .student import ALPHA, GGUF_NAMES, LAYERS, RANK, Student
+from .prune import Mask
+from .scorer import ALPHA, RANK, Scorer
 
 
-def export_adapter(student: Student, note_temperature: float, path: Path) -> None:
-    writer = gguf.GGUFWriter(path, "llama")
+def _in_gguf_order(name: str, weight: torch.Tensor, scorer: Scorer) -> torch.Tensor:
+    """GGUF keeps rotary pairs in adjacent rows; transformers, half a head apart."""
+    heads = {
+        "attn_q.weight.lora_b": scorer.config.num_attention_heads,
+        "attn_k.weight.lora_b": scorer.config.num_key_value_heads,
+    }.get(name.split(".", 2)[2])
+    if heads is None:
+        return weight
+    return weight.reshape(heads, 2, -1, RANK).transpose(1, 2).reshape(-1, RANK)
+
+
+def export_recipe(
+    scorer: Scorer,
+    mask: Mask | None,
+    importance: dict[str, torch.Tensor],
+    note_temperature: float,
+    path: Path,
+) -> None:
+    partial = path.with_suffix(".partial")
+    writer = gguf.GGUFWriter(partial, "llama")
     writer.add_string("general.type", "adapter")
     writer.add_string("adapter.type", "lora")
     writer.add_float32("adapter.lora.alpha", ALPHA)
-    writer.add_uint32("ganglion.adapter.layers", LAYERS)
-    writer.add_uint64("ganglion.adapter.base_fingerprint", student.base_fingerprint)
-    writer.add_float32("ganglion.adapter.note_temperature", note_temperature)
-
-    rotated_heads = {
-        "q_proj": student.config.num_attention_heads,
-        "k_proj": student.config.num_key_value_heads,
-    }
-    for name, parameter in student.trainable().items():
-        match = re.search(r"layers\.(\d+)\.\w+\.(\w+)\.lora_([AB])", name)
-        if match is None:
-            raise ValueError(f"{name} is not a LoRA weight")
-        layer, module, half = match.groups()
-        weight = parameter.detach().cpu()
-        if half == "B" and module in rotated_heads:
-            # GGUF keeps rotary pairs in adjacent rows; transformers, half a head apart.
-            weight = weight.reshape(rotated_heads[module], 2, -1, RANK).transpose(1, 2)
-            weight = weight.reshape(-1, RANK)
-        writer.add_tensor(
-            f"blk.{layer}.{GGUF_NAMES[module]}.weight.lora_{half.lower()}", weight.half().numpy()
-        )
+    writer.add_uint64("ganglion.adapter.base_fingerprint", scorer.base_fingerprint)
+    writer.add_float32("ganglion.decision.note_temperature", note_temperature)
+    if mask is not None:
+        writer.add_array("ganglion.recipe.layers", list(mask.channels))
+        for layer, kept in mask.channels.items():
+            writer.add_tensor(f"blk.{layer}.ffn_keep", torch.tensor(kept).float().numpy())
+    for name, weight in scorer.trainable().items():
+        writer.add_tensor(name, _in_gguf_order(name, weight.detach().cpu(), scorer).half().numpy())
+    for name, squares in importance.items():
+        writer.add_tensor(f"{name}.in_sum2", squares.numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    partial.replace(path)

@@ -1,77 +1,88 @@
-"""The training loop. It resumes from its checkpoint and repeats exactly for a given seed."""
+"""One stage of training. It resumes from its checkpoint."""
 
-import random
+import hashlib
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from .examples import Example
-from .incidents import read_incidents
-from .notes import Note, note_example, vary
-from .student import Student
+from .examples import Batch, Question, questions_of
+from .scorer import Scorer
 
-EPOCHS = 3
-NOTES_PER_STEP = 8
-PEAK_LEARNING_RATE = 6e-4
-WARMUP_STEPS = 30
+WARMUP_STEPS = 20
 LABEL_SMOOTHING = 0.02
+TEACHER_SHARE = 0.3
 STEPS_PER_CHECKPOINT = 25
 
 
-def _batches(notes: list[Note], cases: Path, seed: int) -> Iterator[list[Example]]:
-    """Wording is the harder task, so notes get an epoch to themselves before incidents join."""
-    for epoch in range(EPOCHS):
-        rng = random.Random(f"{seed} {epoch}")
-        examples = [note_example(vary(note, rng), rng) for note in rng.sample(notes, len(notes))]
-        incidents = read_incidents(cases) if epoch > 0 else []
-        for start in range(0, len(examples), NOTES_PER_STEP):
-            chosen = rng.sample(incidents, min(2, len(incidents)))
-            yield examples[start : start + NOTES_PER_STEP] + chosen
+@dataclass(frozen=True)
+class Stage:
+    """The learning rate falls in a straight line from `first_rate` to `last_rate`."""
+
+    name: str
+    batches: list[Batch]
+    first_rate: float
+    last_rate: float
+
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    def rate(self, step: int) -> float:
+        done = (step - 1) / len(self.batches)
+        return min(step / WARMUP_STEPS, 1) * (self.first_rate * (1 - done) + self.last_rate * done)
 
 
-def load_checkpoint(student: Student, path: Path) -> dict[str, object]:
-    state: dict[str, object] = torch.load(path, map_location=student.device)
-    student.model.load_state_dict(state["adapter"], strict=False)
-    return state
+def loss_of(question: Question, logits: torch.Tensor) -> torch.Tensor:
+    scores = logits.log_softmax(0)
+    likelihood = torch.lerp(scores[question.answer], scores.mean(), LABEL_SMOOTHING)
+    if question.teacher:
+        taught = scores @ torch.tensor(question.teacher, device=scores.device)
+        likelihood = torch.lerp(likelihood, taught, TEACHER_SHARE)
+    return -likelihood
 
 
-def train(student: Student, notes: list[Note], cases: Path, checkpoint: Path, seed: int) -> None:
-    parameters = list(student.trainable().values())
-    optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
+def train(scorer: Scorer, stage: Stage, folder: Path) -> None:
+    weights = scorer.trainable()
+    optimizer = torch.optim.AdamW(
+        list(weights.values()), betas=(0.9, 0.98), weight_decay=0.01, fused=True
+    )
+    checkpoint = folder / f"{stage.name}.pt"
+    identity = f"{scorer.base_fingerprint} {scorer.kept} {stage.digest()}"
     done = 0
     if checkpoint.exists():
-        state = load_checkpoint(student, checkpoint)
+        state = torch.load(checkpoint, map_location=scorer.device)
+        if state["identity"] != identity:
+            raise ValueError(f"{checkpoint} is from other data or settings; use a new --run folder")
+        for name, weight in weights.items():
+            weight.data.copy_(state["adapter"][name])
         optimizer.load_state_dict(state["optimizer"])
-        done = int(str(state["step"]))
+        done = state["step"]
 
-    total = EPOCHS * -(-len(notes) // NOTES_PER_STEP)
+    total = len(stage.batches)
     outcomes: dict[str, list[bool]] = {}
     started = time.monotonic()
-    for step, batch in enumerate(_batches(notes, cases, seed), 1):
-        if step <= done:
-            continue
-        schedule = min(step / WARMUP_STEPS, 1.0, 1.5 * (total - step + 1) / total)
-        optimizer.param_groups[0]["lr"] = PEAK_LEARNING_RATE * schedule
-        questions = [question for example in batch for question in example.questions]
+    for step, batch in enumerate(stage.batches[done:], done + 1):
+        optimizer.param_groups[0]["lr"] = stage.rate(step)
         losses = []
-        for question, logits in zip(questions, student.score(batch), strict=True):
-            scores = logits.log_softmax(0)
-            losses.append(-torch.lerp(scores[question.answer], scores.mean(), LABEL_SMOOTHING))
+        for question, logits in zip(questions_of(batch), scorer.score(batch), strict=True):
+            losses.append(loss_of(question, logits))
             outcomes.setdefault(question.task, []).append(int(logits.argmax()) == question.answer)
         torch.stack(losses).mean().backward()
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        torch.nn.utils.clip_grad_norm_(list(weights.values()), 1.0)
         optimizer.step()
         optimizer.zero_grad()
 
         if step % STEPS_PER_CHECKPOINT == 0 or step == total:
-            partial = checkpoint.with_suffix(".partial")
-            adapter = {name: p.detach() for name, p in student.trainable().items()}
-            torch.save(
-                {"adapter": adapter, "optimizer": optimizer.state_dict(), "step": step}, partial
-            )
-            partial.replace(checkpoint)
+            state = {
+                "adapter": {name: weight.detach() for name, weight in weights.items()},
+                "optimizer": optimizer.state_dict(),
+                "step": step,
+                "identity": identity,
+            }
+            torch.save(state, checkpoint.with_suffix(".partial"))
+            checkpoint.with_suffix(".partial").replace(checkpoint)
             right = ", ".join(f"{task} {sum(r) / len(r):.0%}" for task, r in outcomes.items())
-            print(f"step {step}/{total}, {time.monotonic() - started:.0f} s: {right}", flush=True)
+            seconds = time.monotonic() - started
+            print(f"{stage.name} {step}/{total}, {seconds:.0f} s: {right}", flush=True)
             outcomes.clear()

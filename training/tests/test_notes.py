@@ -3,9 +3,9 @@ import re
 from pathlib import Path
 
 import pytest
-
-from ganglion_training.notes import MEANINGS, Note, note_example, read_notes, vary
+from ganglion_training.notes import MEANINGS, Note, note_example, read_notes
 from ganglion_training.subjects import SUBJECTS
+from ganglion_training.variation import Variation
 
 ROOT = Path(__file__).parents[2]
 NOTES = ROOT / "training/notes"
@@ -19,6 +19,13 @@ def test_held_out_notes_are_not_trained_on():
     assert not train & validation and not train & final and not validation & final
 
 
+def test_the_services_held_out_for_evaluation_are_not_trained_on():
+    trained = " ".join(s.name for s in SUBJECTS) + " ".join(
+        n.text for n in read_notes(NOTES / "train")
+    )
+    assert not re.findall(r"(?i)\b(?:mssql|wsd|coap) amplification", trained)
+
+
 def test_a_note_speaks_only_for_its_topic():
     note = Note("allow", "snmp", "drop", "SNMP to {host} is fine, drop the rest")
     for seed in range(50):
@@ -30,8 +37,12 @@ def test_a_note_speaks_only_for_its_topic():
 
 def test_varying_a_note_keeps_its_placeholders():
     rng = random.Random(1)
-    for note in read_notes(NOTES / "train"):
-        assert "{" not in note_example(vary(note, rng), rng).stem
+    notes = read_notes(NOTES / "train")
+    vary = Variation(notes)
+    for note in notes:
+        varied = vary(note, rng)
+        assert varied.meaning == note.meaning
+        assert "{" not in note_example(varied, rng).stem
 
 
 def test_every_subject_that_the_agent_names_is_trained():

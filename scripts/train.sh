@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Trains a recipe with the program in the given build folder. Further arguments go to the trainer.
+set -euo pipefail
+build=$1
+shift
+
+scripts/install-packages.sh python
+python3 -m venv "$build-train"
+"$build-train/bin/pip" install --quiet --disable-pip-version-check -r training/requirements.txt
+"$build/ganglion" cases >"$build-train/cases.jsonl"
+PYTHONPATH=training "$build-train/bin/python" -m ganglion_training \
+  --cases "$build-train/cases.jsonl" "$@"
