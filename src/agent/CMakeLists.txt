@@ -1,8 +1,26 @@
 ganglion_room(agent USES ganglion_nic ganglion_rules ganglion_llm)
 
-# The hash makes both Ninja and a compiler cache notice a new adapter.
-set(adapter ${PROJECT_SOURCE_DIR}/models/decision.gguf)
-file(SHA256 ${adapter} adapter_hash)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${adapter})
-set_source_files_properties(reason/builtin_adapter.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GANGLION_ADAPTER_PATH=\"${adapter}\";GANGLION_ADAPTER_HASH=\"${adapter_hash}\"")
+# For GANGLION_EMBED. The hash makes both Ninja and a compiler cache notice new content.
+function(ganglion_embed source definition file)
+  file(SHA256 ${file} hash)
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS
+    "${definition}=\"\\\"${file}\\\" /* ${hash} */\"")
+endfunction()
+
+set(recipe ${PROJECT_SOURCE_DIR}/models/decision.gguf)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipe})
+ganglion_embed(reason/builtin_recipe.cpp GANGLION_RECIPE ${recipe})
+
+foreach(split validation final)
+  file(GLOB families CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/training/notes/${split}/*.tsv)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${families})
+  set(joined ${CMAKE_CURRENT_BINARY_DIR}/${split}.tsv)
+  file(WRITE ${joined} "")
+  foreach(family ${families})
+    get_filename_component(name ${family} NAME_WE)
+    file(READ ${family} notes)
+    file(APPEND ${joined} "# ${name}\n${notes}\n")
+  endforeach()
+  string(TOUPPER GANGLION_${split}_NOTES definition)
+  ganglion_embed(evaluate/labelled_notes.cpp ${definition} ${joined})
+endforeach()

@@ -7,6 +7,9 @@
 
 namespace ganglion {
 
+// Windows editors put it at the start of a UTF-8 file.
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 // 1234567 -> "1,234,567".
 std::string with_commas(uint64_t value);
 

@@ -60,7 +60,7 @@ Status analyze(const Options& options) {
 
   // A quiet capture needs no download, but a model that was named is always checked.
   std::unique_ptr<agent::ModelJudge> model;
-  if (!incidents.empty() || !options.judge.model.empty() || !options.judge.adapter.empty()) {
+  if (!incidents.empty() || !options.judge.model.empty() || !options.judge.recipe.empty()) {
     GANGLION_ASSIGN(model, options.judge.load(report.warnings));
   }
   GANGLION_ASSIGN(report.findings, agent::analyse(incidents, notes, model.get()));

@@ -1,14 +1,12 @@
 #include "agent/synthetic/cases.h"
 
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "cli/report/json.h"
 
 namespace ganglion::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct Options {
   int64_t count = 4000;

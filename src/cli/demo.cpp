@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "agent/synthetic/scenario.h"
+#include "base/atomic_file.h"
 #include "base/text.h"
 #include "cli/judge_options.h"
 #include "cli/report/report.h"
@@ -24,16 +25,23 @@ Result<agent::Diagnosis> kind_named(const std::string& name) {
   return invalid("--kind: '{}' is not one of {}", name, joined(names, ", "));
 }
 
+Status save(const nic::FrameStore& traffic, const std::string& path) {
+  const std::string pcap = traffic.to_pcap();
+  GANGLION_ASSIGN(AtomicFile file, AtomicFile::create(path));
+  GANGLION_TRY(file.write({reinterpret_cast<const uint8_t*>(pcap.data()), pcap.size()}));
+  return file.commit();
+}
+
 Status demo(const Options& options) {
   GANGLION_ASSIGN(const agent::Diagnosis kind, kind_named(options.kind));
   Report report;
-  GANGLION_ASSIGN(const auto model, options.judge.load(report.warnings));
-  for (const std::string& warning : report.warnings)
-    fmt::print(stderr, "ganglion: warning: {}\n", warning);
+  GANGLION_ASSIGN(const auto model, options.judge.load_and_warn());
 
+  const nic::FrameStore traffic =
+      agent::generate_scenario({kind, static_cast<uint64_t>(options.seed)}).merged();
+  if (!options.save.empty()) GANGLION_TRY(save(traffic, options.save));
   agent::Perception perception;
-  perception.observe(
-      agent::generate_scenario({kind, static_cast<uint64_t>(options.seed)}).merged().frames());
+  perception.observe(traffic.frames());
   const std::vector<agent::Incident> incidents = perception.finish();
   report.counters = perception.counters();
   GANGLION_ASSIGN(report.findings, agent::analyse(incidents, {}, model.get()));
@@ -57,7 +65,7 @@ const Registration kDemo([] {
                   "Analyse a generated attack over benign traffic, without and with a site note",
                   {{"--kind", "The kind of incident to generate", &options->kind},
                    {"--seed", "Which variant of it", &options->seed},
-{"--save", "Also write the traffic to this pcap file", &options->save}},
+                   {"--save", "Also write the traffic to this pcap file", &options->save}},
                   [options] { return demo(*options); }};
   options->judge.declare(command.options);
   return command;

@@ -11,10 +11,14 @@ void JudgeOptions::declare(std::vector<Option>& options) {
                    .help = "A store name or GGUF file, in place of the default model",
                    .target = &model,
                    .excludes = "--no-model"},
-                  {.names = "--adapter",
-                   .help = "A LoRA adapter, in place of the built-in one",
-                   .target = &adapter,
+                  {.names = "--recipe",
+                   .help = "A recipe or LoRA adapter, in place of the built-in one",
+                   .target = &recipe,
                    .excludes = "--no-model"},
+                  {.names = "--stock",
+                   .help = "Apply no recipe to the model",
+                   .target = &stock,
+                   .excludes = "--recipe"},
                   {"--threads", "Threads for the model; 0 is one for each usable CPU", &threads,
                    false, 0, llm::ThreadPool::kMaxThreads}});
 }
@@ -28,12 +32,26 @@ Result<std::unique_ptr<agent::ModelJudge>> JudgeOptions::load(
                    path.status().message());
   }
   GANGLION_TRY(path.status());
-  GANGLION_ASSIGN(auto judge,
-                  agent::ModelJudge::load(*path, adapter, static_cast<size_t>(threads)));
-  if (!judge->is_tuned()) {
-    warnings.emplace_back(
-        "the built-in adapter is not for this model, and an untuned model chooses poorly");
+  GANGLION_ASSIGN(auto loaded, llm::Model::load(*path));
+  if (!stock && (!recipe.empty() || !loaded->is_tuned_to_decide())) {
+    const auto made =
+        recipe.empty() ? decision_model_from(*path) : decision_model_from(*path, recipe);
+    if (recipe.empty() && made.status().code() == Code::kMismatch) {
+      warnings.emplace_back(
+          "the built-in recipe is not for this model, and an untuned model chooses poorly");
+    } else {
+      GANGLION_TRY(made.status());
+      GANGLION_ASSIGN(loaded, llm::Model::load(*made));
+    }
   }
+  return agent::ModelJudge::create(loaded, static_cast<size_t>(threads));
+}
+
+Result<std::unique_ptr<agent::ModelJudge>> JudgeOptions::load_and_warn() const {
+  std::vector<std::string> warnings;
+  auto judge = load(warnings);
+  for (const std::string& warning : warnings)
+    fmt::print(stderr, "ganglion: warning: {}\n", warning);
   return judge;
 }
 

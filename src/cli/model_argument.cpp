@@ -2,9 +2,12 @@
 
 #include <filesystem>
 
+#include "agent/reason/builtin_recipe.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/progress_bar.h"
 #include "models/pull.h"
+#include "models/recipe.h"
 
 namespace ganglion::cli {
 
@@ -34,6 +37,18 @@ Result<std::string> resolve_model(const std::string& argument) {
              stderr);
   ProgressBar bar;
   return models::pull(store, models::Hub::from_environment(), {}, std::ref(bar));
+}
+
+Result<std::string> decision_model_from(const std::string& base_path,
+                                        const std::string& recipe_path) {
+  constexpr size_t kMaxRecipeBytes = size_t{1} << 30;
+  GANGLION_ASSIGN(const models::Store store, models::Store::from_environment());
+  if (recipe_path.empty()) return models::decision_model(store, base_path, agent::builtin_recipe());
+  GANGLION_ASSIGN(const std::string bytes, read_file(recipe_path, kMaxRecipeBytes));
+  auto made = models::decision_model(
+      store, base_path, {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+  GANGLION_TRY(made.status().within(recipe_path));
+  return made;
 }
 
 }  // namespace ganglion::cli

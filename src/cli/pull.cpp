@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/command.h"
+#include "cli/model_argument.h"
 #include "cli/progress_bar.h"
 
 namespace ganglion::cli {
@@ -13,6 +14,9 @@ Status run(const models::PullRequest& request) {
   ProgressBar bar;
   GANGLION_ASSIGN(const std::string path,
                   models::pull(store, models::Hub::from_environment(), request, std::ref(bar)));
+  if (const auto made = decision_model_from(path); made.status().code() != Code::kMismatch) {
+    GANGLION_TRY(made.status().within("making the decision model"));
+  }
   fmt::print("{}\n", path);
   return {};
 }

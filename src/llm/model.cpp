@@ -36,6 +36,9 @@ Result<std::shared_ptr<const Model>> Model::read(MappedFile file, const KernelSe
   if (const auto* source = gguf.metadata.find<std::string>("tokenizer.chat_template")) {
     model->template_source_ = *source;
   }
+  for (const auto& [key, value] : gguf.metadata.entries()) {
+    if (key.starts_with("ganglion.decision.")) model->decision_settings_.set(key, value);
+  }
   return std::shared_ptr<const Model>(model);
 }
 

@@ -32,6 +32,9 @@ class Model {
   Result<ChatTemplate> chat_template() const;
   // FNV-1a 64 over every layer's attn_norm weights, which quantizing leaves unchanged.
   uint64_t fingerprint() const { return fingerprint_; }
+  // The "ganglion.decision.*" keys. Only a model that a recipe made has any.
+  const Metadata& decision_settings() const { return decision_settings_; }
+  bool is_tuned_to_decide() const { return !decision_settings_.entries().empty(); }
   const Weights& weights() const { return *weights_; }
   const MappedFile& file() const { return file_; }
 
@@ -42,6 +45,7 @@ class Model {
   Tokenizer tokenizer_;
   Shape shape_;
   std::string template_source_;
+  Metadata decision_settings_;
   uint64_t fingerprint_ = 0;
   std::unique_ptr<Weights> weights_;
 };

@@ -3,6 +3,7 @@
 #include "agent/fixtures.h"
 #include "agent/reason/explain.h"
 #include "agent/reason/heuristic.h"
+#include "agent/reason/note_review.h"
 #include "agent/reason/prompt.h"
 
 namespace ganglion::agent {
@@ -30,7 +31,9 @@ class ScriptedJudge final : public Judge {
         {"limit", leaning(Reading::kLimit, kReadingCount)},
         {"drop", leaning(Reading::kDrop, kReadingCount)},
         {"murky", leaning(Reading::kAllow, kReadingCount, 0.5)},
-        {"either", {0.5, 0, 0, 0, 0.5}}};
+        {"either", {0.5, 0, 0, 0, 0.5}},
+        {"hardly", {0.8, 0.2, 0, 0, 0}},
+        {"probably", {0.2, 0.8, 0, 0, 0}}};
     return readings.at(note.substr(note.rfind(' ') + 1));
   }
 
@@ -96,6 +99,20 @@ TEST_F(Deciding, DoubtAboutANoteGoesToTheOperator) {
   expect("drop\nmurky", Choice::kAskOperator, Ground::kUnclearNote);
   expect("allow\ndrop", Choice::kAskOperator, Ground::kConflictingNotes);
   expect("web01 allow", Choice::kAskOperator, Ground::kDoubtfulNote);
+}
+
+TEST_F(Deciding, ARuleNeedsMoreCertaintyAboutANoteThanHoldingBackDoes) {
+  expect("probably", Choice::kNothing, Ground::kNote);
+  expect("hardly", Choice::kAskOperator, Ground::kUnclearNote);
+  EXPECT_EQ(with("hardly").leaning, Choice::kDrop);
+}
+
+TEST_F(Deciding, AReviewFlagsTheNotesThatADecisionWouldDeferOn) {
+  for (const std::string text : {"idle", "allow", "murky", "either", "hardly", "probably"}) {
+    const bool deferred = with(text).deferred;
+    const std::vector<NoteView> views = test::must(review_note(notes_.at(0), judge_));
+    EXPECT_EQ(views.at(0).readings.at(0).is_sure, !deferred) << text;
+  }
 }
 
 TEST_F(Deciding, TheCollateralLimitHoldsAgainstModelAndNote) {

@@ -53,11 +53,29 @@ TEST_F(Notes, ApplyOnlyToTheirAddresses) {
                    "fine everywhere except 203.0.113.10", "bursts from 203.0.113.10 are fine"});
 }
 
+TEST_F(Notes, OneNoteMaySpeakOfTwoHosts) {
+  expect_relevant(true, {"203.0.113.10 is a honeypot, but floods on 10.0.0.1 are real",
+                         "198.51.100.0/24 sends bursts to 203.0.113.10"});
+  expect_relevant(false, {"10.0.0.1 sends bursts to 203.0.113.10"});
+  EXPECT_EQ(wording("10.0.0.1 is ours. Bursts to 203.0.113.10 are fine"),
+            "doubt: another host is ours. Bursts to this host are fine");
+}
+
+TEST(NotesFile, SaysWhatItResolved) {
+  const Note note =
+      must(parse_notes("10.0.5.x and 10.0.6.3-9 on weekends 2-4am UTC until 2027-01-31")).at(0);
+  EXPECT_EQ(note.mentions.at(0).to_string(), "10.0.5.0/24");
+  EXPECT_EQ(note.mentions.at(1).to_string(), "10.0.6.3-10.0.6.9");
+  EXPECT_EQ(note.schedule.to_string(), "02:00-04:00, Sat Sun, until 2027-01-31 (UTC)");
+  EXPECT_FALSE(note.schedule.has_ended_by(1'801'439'999));
+  EXPECT_TRUE(note.schedule.has_ended_by(1'801'440'000));
+}
+
 TEST_F(Notes, ApplyOnlyToTheirPorts) {
   expect_relevant(true, {"port 123 ok", "ports 53, 80 and 4000 ok", "udp/123 ok",
                          "ports 3000-5000 ok", "Shop on port 443; NTP is fine"});
-  expect_relevant(false,
-                  {"port 53 ok", "161/udp ok", "203.0.113.10:80 ok", "NTP to port 9 is fine"});
+  expect_relevant(false, {"port 53 ok", "161/udp ok", "203.0.113.10:80 ok", "NTP to port 9 is fine",
+                          "NTP is fine. Port 9 only"});
 }
 
 TEST_F(Notes, ApplyOnlyAtTheirTimes) {

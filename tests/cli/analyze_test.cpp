@@ -24,17 +24,6 @@ std::string ntp_flood() {
 
 class Analyze : public ::testing::Test {
  protected:
-  static void expect_has(const std::string& text, const std::string& part) {
-    EXPECT_NE(text.find(part), std::string::npos) << text;
-  }
-
-  static void expect_refused(const std::vector<std::string>& arguments, const std::string& cause) {
-    const Ran ran = ganglion(arguments);
-    EXPECT_NE(ran.exit_code, 0);
-    EXPECT_EQ(ran.out, "");
-    expect_has(ran.error, cause);
-  }
-
   TempDir dir_;
   std::string capture_ = dir_.write("flood.pcap", ntp_flood());
 };
@@ -87,6 +76,12 @@ TEST_F(Analyze, AFullDiskIsAnError) {
   const Ran ran = ganglion({"analyze", capture_, "--no-model"}, "/dev/null", "/dev/full");
   EXPECT_EQ(ran.exit_code, 1);
   expect_has(ran.error, "No space left");
+}
+
+TEST_F(Analyze, ReadsWhatTheDemoSaves) {
+  const std::string saved = dir_.path() + "/demo.pcap";
+  EXPECT_EQ(ganglion({"demo", "--no-model", "--kind", "port_scan", "--save", saved}).exit_code, 0);
+  EXPECT_EQ(analyze({saved, "--no-model"}).at(0).kind, "port_scan");
 }
 
 TEST_F(Analyze, TheDemoShowsTheModelObeyingANote) {

@@ -41,6 +41,17 @@ Ran ganglion(const std::vector<std::string>& arguments, const std::string& input
   return {WEXITSTATUS(status), must(read_file(out, 1 << 24)), must(read_file(error, 1 << 24))};
 }
 
+void expect_has(const std::string& text, const std::string& part) {
+  EXPECT_NE(text.find(part), std::string::npos) << text;
+}
+
+void expect_refused(const std::vector<std::string>& arguments, const std::string& cause) {
+  const Ran ran = ganglion(arguments);
+  EXPECT_NE(ran.exit_code, 0);
+  EXPECT_EQ(ran.out, "");
+  expect_has(ran.error, cause);
+}
+
 std::vector<ReportedIncident> analyze(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {"analyze", "--json"});
   const Ran ran = ganglion(arguments);

@@ -16,6 +16,9 @@ struct Ran {
 Ran ganglion(const std::vector<std::string>& arguments, const std::string& input = "/dev/null",
              const std::string& output = "");
 
+void expect_has(const std::string& text, const std::string& part);
+void expect_refused(const std::vector<std::string>& arguments, const std::string& cause);
+
 struct ReportedIncident {
   std::string kind;
   std::string target;
@@ -27,7 +30,7 @@ struct ReportedIncident {
 // The incidents of `ganglion analyze --json`, which must succeed.
 std::vector<ReportedIncident> analyze(std::vector<std::string> arguments);
 
-// The base of the built-in adapter, from GANGLION_DECISION_MODEL. Throws in CI if that is unset.
+// The base of the built-in recipe, from GANGLION_DECISION_MODEL. Throws in CI if that is unset.
 std::optional<std::string> decision_model();
 
 }  // namespace ganglion::test

@@ -86,8 +86,12 @@ class NoteReader {
       if (looks_like_host_name(word)) note_.host_name = word.text;
       others.push_back(word);
     }
+    const bool only_these_ports = std::any_of(others.begin(), others.end(), [&](const Word& word) {
+      return word.text == "only" && clauses_with_ports_.contains(word.clause);
+    });
     for (const Word& word : others) {
-      if (!clauses_with_ports_.contains(word.clause)) note_.portless_words.push_back(word.text);
+      if (!only_these_ports && !clauses_with_ports_.contains(word.clause))
+        note_.portless_words.push_back(word.text);
     }
     GANGLION_ASSIGN(note_.schedule, Schedule::read(others));
     return {};
@@ -125,6 +129,7 @@ class NoteReader {
     mention->role = role_at(index);
     mention->begin = word.begin;
     mention->end = end;
+    mention->clause = word.clause;
     note_.mentions.push_back(*mention);
     last_mention_ = index;
     return true;
@@ -168,9 +173,14 @@ class NoteReader {
 
 }  // namespace
 
+std::string Mention::to_string() const {
+  const nic::Prefix prefix = nic::Prefix(first).widened_to(last);
+  const bool is_prefix = prefix.first() == first && spanning(prefix).last == last;
+  return is_prefix ? prefix.to_string() : first.to_string() + "-" + last.to_string();
+}
+
 Result<std::vector<Note>> parse_notes(std::string_view text) {
   if (text.find('\0') != kNone) return invalid("it is not plain text; save it as UTF-8");
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::vector<Note> notes;
   for (size_t line = 1; !text.empty(); ++line) {
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());

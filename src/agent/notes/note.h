@@ -17,7 +17,10 @@ struct Mention {
   Role role = Role::kAny;
   size_t begin = 0;  // Byte offsets in the note.
   size_t end = 0;
+  size_t clause = 0;
 
+  // As an address, a prefix or a range.
+  std::string to_string() const;
   bool contains(nic::Address address) const {
     return address.is_v4() == first.is_v4() && address >= first && address <= last;
   }

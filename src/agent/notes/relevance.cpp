@@ -36,31 +36,54 @@ Reach reach_of(std::span<const Mention> mentions, const Sample& attack) {
           share_of(attack, [&](const nic::Packet& p) { return named(p.source); })};
 }
 
-bool has_role(const Note& note, Role role) {
-  return std::any_of(note.mentions.begin(), note.mentions.end(),
-                     [role](const Mention& m) { return m.role == role; });
-}
+struct Coverage {
+  double share = 0;
+  bool in_doubt = false;
+};
 
 // The share of the incident that the note's addresses cover.
-double address_coverage(const Note& note, const Sample& attack) {
-  const Reach reach = reach_of(note.mentions, attack);
-  const auto all_are = [&](auto predicate) {
-    return std::all_of(note.mentions.begin(), note.mentions.end(), predicate);
+Coverage address_coverage(const Note& note, const Sample& attack) {
+  const auto first_with = [&](Role role) {
+    const auto found = std::find_if(note.mentions.begin(), note.mentions.end(),
+                                    [role](const Mention& m) { return m.role == role; });
+    return found == note.mentions.end() ? nullptr : &*found;
   };
-  if (all_are([](const Mention& m) { return m.role == Role::kException; })) {
-    return 1 - std::max(reach.to, reach.from);
+  const Mention* sender = first_with(Role::kSender);
+  const Mention* receiver = first_with(Role::kReceiver);
+  const Mention* either = first_with(Role::kAny);
+  const Reach all = reach_of(note.mentions, attack);
+  if (sender == nullptr && receiver == nullptr && either == nullptr) {
+    return {1 - std::max(all.to, all.from)};
   }
   // A sender counts only where it sends a real part of the traffic, or one reflector among
   // thousands would bring its notes along.
-  const double from = reach.from >= kSome ? reach.from : 0;
-  const auto only = [&](Role role) {
-    return all_are(
-        [role](const Mention& m) { return m.role == role || m.role == Role::kException; });
+  const double from = all.from >= kSome ? all.from : 0;
+  if (sender != nullptr)
+    return {receiver == nullptr && either == nullptr ? from : std::min(all.to, from)};
+  if (either == nullptr) return {all.to};
+  if (receiver == nullptr) return {std::max(all.to, from)};
+
+  // "A sends backups to B" needs both ends, but "A is a honeypot; floods on B are real" speaks of
+  // each by itself.
+  std::vector<Mention> subjects = note.mentions;
+  std::erase_if(subjects, [](const Mention& m) { return m.role == Role::kReceiver; });
+  const double certain = std::max(reach_of(subjects, attack).to, std::min(all.to, from));
+  if (certain > 0 || either->clause == receiver->clause) return {certain};
+  return {std::max(all.to, from), true};
+}
+
+// A broadcast has no address to go by, so a note on a DHCP server is found by its words.
+bool is_about_dhcp_broadcasts(const Note& note, const Incident& incident) {
+  const auto is_broadcast = [](const nic::Packet& p) {
+    return p.destination.is_multicast_or_broadcast();
   };
-  if (only(Role::kReceiver)) return reach.to;
-  if (only(Role::kSender)) return from;
-  const bool names_both_ends = has_role(note, Role::kSender) || has_role(note, Role::kReceiver);
-  return names_both_ends ? std::min(reach.to, from) : std::max(reach.to, from);
+  if (incident.evidence.lead() != Vector::kDhcp || share_of(incident.attack, is_broadcast) < kSome)
+    return false;
+  const std::vector<Word> words = split_words(note.text);
+  return std::any_of(words.begin(), words.end(), [](const Word& word) {
+    return word.text.starts_with("dhcp") ||
+           word.is_one_of({"lease", "leases", "discovers", "bootp"});
+  });
 }
 
 bool ports_fit(const Note& note, const Incident& incident, std::span<const std::string> subjects) {
@@ -80,28 +103,35 @@ bool ports_fit(const Note& note, const Incident& incident, std::span<const std::
   });
 }
 
-std::string wording_for(const Note& note, const Sample& attack) {
+}  // namespace
+
+std::string wording_for(const Note& note, const std::function<Party(const Mention&)>& party_of) {
+  constexpr std::array<std::string_view, 3> kWords{"this host", "this sender", "another host"};
   std::string wording;
   size_t copied = 0;
   for (const Mention& mention : note.mentions) {
-    const Reach reach = reach_of({&mention, 1}, attack);
-    const bool sends = reach.from >= kSome && (reach.to == 0 || mention.role == Role::kSender);
     wording += note.text.substr(copied, mention.begin - copied);
-    wording += sends ? "this sender" : reach.to > 0 ? "this host" : "another host";
+    wording += kWords.at(static_cast<size_t>(party_of(mention)));
     copied = mention.end;
   }
   return wording + note.text.substr(copied);
 }
 
-}  // namespace
-
 std::optional<RelevantNote> relevance(const Note& note, const Incident& incident,
                                       std::span<const std::string> subjects) {
   if (!note.schedule.holds_at(incident.evidence.start_unix_ns / nic::kSecond)) return std::nullopt;
-  const double coverage = address_coverage(note, incident.attack);
-  if (coverage <= 1e-6 || !ports_fit(note, incident, subjects)) return std::nullopt;
-  return RelevantNote{&note, wording_for(note, incident.attack),
-                      coverage < kMost || (note.mentions.empty() && !note.host_name.empty())};
+  const bool by_words = is_about_dhcp_broadcasts(note, incident);
+  const Coverage coverage = by_words ? Coverage{1} : address_coverage(note, incident.attack);
+  if (coverage.share <= 1e-6 || !ports_fit(note, incident, subjects)) return std::nullopt;
+  const auto party_of = [&](const Mention& mention) {
+    const Reach reach = reach_of({&mention, 1}, incident.attack);
+    if (reach.from >= kSome && (reach.to == 0 || mention.role == Role::kSender))
+      return Party::kSender;
+    return reach.to > 0 || by_words ? Party::kHost : Party::kOther;
+  };
+  return RelevantNote{&note, wording_for(note, party_of),
+                      coverage.in_doubt || coverage.share < kMost ||
+                          (note.mentions.empty() && !note.host_name.empty())};
 }
 
 }  // namespace ganglion::agent

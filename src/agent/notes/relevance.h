@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -16,6 +17,11 @@ struct RelevantNote {
   // asks is then put to the operator instead of being done.
   bool in_doubt = false;
 };
+
+enum class Party : uint8_t { kHost, kSender, kOther };
+
+// The note as the model reads it, with words in place of its addresses.
+std::string wording_for(const Note& note, const std::function<Party(const Mention&)>& party_of);
 
 // `subjects` are the names of the incident's traffic.
 std::optional<RelevantNote> relevance(const Note& note, const Incident& incident,

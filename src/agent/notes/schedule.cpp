@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <ctime>
+
+#include "base/text.h"
 
 namespace ganglion::agent {
 namespace {
@@ -63,6 +64,10 @@ bool is_inverted(Words words, size_t index) {
 
 bool joins_a_range(const Word& word) {
   return word.is_one_of({"-", "to", "until", "till", "through", "thru"});
+}
+
+int date_of(const std::tm& parts) {
+  return (parts.tm_year + 1900) * 10000 + (parts.tm_mon + 1) * 100 + parts.tm_mday;
 }
 
 std::optional<int> weekday(const Word& word) {
@@ -189,11 +194,44 @@ Result<Schedule> Schedule::read(Words words) {
   return schedule;
 }
 
-bool Schedule::holds_at(int64_t unix_seconds) const {
+std::optional<std::tm> Schedule::parts_of(int64_t unix_seconds) const {
   const auto time = static_cast<time_t>(unix_seconds);
   std::tm parts{};
-  if ((utc_ ? gmtime_r(&time, &parts) : localtime_r(&time, &parts)) == nullptr) return true;
-  const int date = (parts.tm_year + 1900) * 10000 + (parts.tm_mon + 1) * 100 + parts.tm_mday;
+  if ((utc_ ? gmtime_r(&time, &parts) : localtime_r(&time, &parts)) == nullptr) return std::nullopt;
+  return parts;
+}
+
+bool Schedule::has_ended_by(int64_t unix_seconds) const {
+  const auto parts = parts_of(unix_seconds);
+  return parts && date_of(*parts) > last_date_;
+}
+
+std::string Schedule::to_string() const {
+  constexpr std::array<const char*, 7> kDays{"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
+  std::vector<std::string> parts;
+  for (const auto& [from, to] : hours_) {
+    parts.push_back(fmt::format("{}{:02}:{:02}-{:02}:{:02}", outside_hours_ ? "outside " : "",
+                                from / kHour, from % kHour, to / kHour, to % kHour));
+  }
+  std::vector<std::string> days;
+  for (size_t day = 1; day <= 7; ++day) {
+    if ((weekdays_ >> day % 7 & 1) != 0) days.emplace_back(kDays.at(day % 7));
+  }
+  if (!days.empty()) parts.push_back(joined(days, " "));
+  const auto add_date = [&](std::string_view word, int date) {
+    parts.push_back(
+        fmt::format("{} {:04}-{:02}-{:02}", word, date / 10000, date / 100 % 100, date % 100));
+  };
+  if (first_date_ != 0) add_date("from", first_date_);
+  if (last_date_ != kNever) add_date("until", last_date_);
+  return parts.empty() ? "always" : joined(parts, ", ") + (utc_ ? " (UTC)" : " (local time)");
+}
+
+bool Schedule::holds_at(int64_t unix_seconds) const {
+  const auto known = parts_of(unix_seconds);
+  if (!known) return true;
+  const std::tm& parts = *known;
+  const int date = date_of(parts);
   const int minute = parts.tm_hour * kHour + parts.tm_min;
   const bool in_hours = std::any_of(hours_.begin(), hours_.end(), [&](const Hours& h) {
     return h.from_minute < h.to_minute ? minute >= h.from_minute && minute < h.to_minute

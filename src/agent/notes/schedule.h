@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <vector>
 
@@ -17,13 +18,19 @@ class Schedule {
   static Result<Schedule> read(Words words);
 
   bool holds_at(int64_t unix_seconds) const;
+  bool has_ended_by(int64_t unix_seconds) const;
+  // "always", or such as "02:00-04:00, Mon Tue, until 2027-01-31 (UTC)".
+  std::string to_string() const;
 
  private:
+  static constexpr int kNever = 99991231;
+
   struct Hours {
     int from_minute = 0;
     int to_minute = 0;  // Earlier than `from_minute` when the hours span midnight.
   };
 
+  std::optional<std::tm> parts_of(int64_t unix_seconds) const;
   void read_hours(Words words);
   void read_named_hours(Words words);
   void read_weekdays(Words words);
@@ -33,7 +40,7 @@ class Schedule {
   bool outside_hours_ = false;
   uint8_t weekdays_ = 0;  // Bit 0 is Sunday; no bits means every day.
   int first_date_ = 0;    // As the number YYYYMMDD.
-  int last_date_ = 99991231;
+  int last_date_ = kNever;
   bool utc_ = false;
 };
 

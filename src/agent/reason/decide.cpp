@@ -27,6 +27,7 @@ struct Verdict {
   Choice choice;
   Ground ground;
   double probability;
+  Choice leaning = choice;
 };
 
 class Deliberation {
@@ -43,6 +44,7 @@ class Deliberation {
     if (decision_.diagnosis != Diagnosis::kBenignSurge) GANGLION_TRY(weigh_notes(notes));
     apply_guards();
     if (has_model) decision_.confidence = confidence_;
+    if (!decision_.deferred) decision_.leaning = decision_.choice;
     return decision_;
   }
 
@@ -58,22 +60,20 @@ class Deliberation {
                       judge_.choose(incident_.evidence, diagnosis.value, plan_));
       const auto choice = likeliest<Choice>(choices);
       confidence_ = std::min(confidence_, choice.probability);
-      decision_.choice = choice.value;
+      decision_.choice = decision_.leaning = choice.value;
     }
     if (confidence_ < kMinConfidence) {
       decision_.deferred = true;
       decision_.decided_by = Decider::kHeuristic;
       decision_.choice = choose_by_rule(decision_.diagnosis, plan_);
+      if (!diagnosis.is_sure()) decision_.leaning = choose_by_rule(diagnosis.value, plan_);
     }
     if (decision_.diagnosis == Diagnosis::kBenignSurge) decision_.choice = Choice::kNothing;
     return {};
   }
 
   Choice asked_by(Reading reading) const {
-    constexpr std::array kChoices{Choice::kNothing, Choice::kAskOperator, Choice::kRateLimit,
-                                  Choice::kDrop};
-    return reading == Reading::kNothing ? decision_.choice_without_notes
-                                        : kChoices[static_cast<size_t>(reading) - 1];
+    return reading == Reading::kNothing ? decision_.choice_without_notes : choice_for(reading);
   }
 
   // Empty if the note asks nothing of this traffic.
@@ -86,7 +86,10 @@ class Deliberation {
     }
     const auto outcome = likeliest<Choice>(outcomes);
     Verdict verdict{relevant.note, Choice::kAskOperator, Ground::kUnclearNote, outcome.probability};
-    if (!outcome.is_sure()) return std::optional(verdict);
+    if (outcome.probability < confidence_needed(outcome.value)) {
+      verdict.leaning = outcome.value;
+      return std::optional(verdict);
+    }
     const bool changes_nothing = outcome.value == decision_.choice_without_notes;
     if (changes_nothing &&
         (relevant.in_doubt || likeliest<Reading>(readings).value == Reading::kNothing)) {
@@ -114,7 +117,7 @@ class Deliberation {
     }
     if (silent > 0 && silent < subjects.size() &&
         verdicts.back().choice != decision_.choice_without_notes) {
-      verdicts.back().choice = Choice::kAskOperator;
+      verdicts.back().choice = verdicts.back().leaning = Choice::kAskOperator;
       verdicts.back().ground = Ground::kDoubtfulNote;
     }
     return {};
@@ -168,6 +171,7 @@ class Deliberation {
     decision_.choice = chosen.choice;
     decision_.ground = chosen.ground;
     decision_.deferred = chosen.ground == Ground::kUnclearNote;
+    decision_.leaning = chosen.leaning;
     confidence_ = std::min(confidence_, chosen.probability);
   }
 
@@ -197,8 +201,10 @@ class Deliberation {
 Result<Decision> decide(const Incident& incident, const Plan& plan, std::span<const Note> notes,
                         Judge* model) {
   const Stopwatch stopwatch;
+  const size_t tokens_before = model != nullptr ? model->tokens() : 0;
   GANGLION_ASSIGN(Decision decision, Deliberation(incident, plan, model).run(notes));
   decision.milliseconds = stopwatch.seconds() * 1000;
+  if (model != nullptr) decision.tokens = model->tokens() - tokens_before;
   return decision;
 }
 

@@ -9,6 +9,12 @@ namespace ganglion::agent {
 
 // A model's answer counts from this probability up.
 constexpr double kMinConfidence = 0.7;
+// To make a rule where a note applies it must be surer, since the note might have said not to.
+constexpr double kMinConfidenceForRule = 0.9;
+
+constexpr double confidence_needed(Choice after_note) {
+  return after_note < Choice::kAskOperator ? kMinConfidenceForRule : kMinConfidence;
+}
 
 enum class Decider : uint8_t { kModel, kHeuristic };
 
@@ -32,10 +38,12 @@ struct Decision {
   Ground ground = Ground::kEvidence;
   // The model's probability for its least certain answer; empty with no model.
   std::optional<double> confidence;
-  bool deferred = false;  // The model was below kMinConfidence.
+  bool deferred = false;              // The model was not sure enough.
+  Choice leaning = Choice::kNothing;  // What `confidence` is in: `choice`, unless it deferred.
   Choice choice_without_notes = Choice::kNothing;
   std::vector<const Note*> notes;  // Those that the ground speaks of.
   double milliseconds = 0;
+  size_t tokens = 0;  // That the model computed for it.
 };
 
 // With a null `model` the heuristic decides. The collateral limit holds whoever decides, and only

@@ -69,6 +69,19 @@ bool stands_alone(const Part& part, const Evidence& evidence) {
 
 const DiagnosisWords& words(Diagnosis diagnosis) { return kWords[static_cast<size_t>(diagnosis)]; }
 
+std::vector<std::string> common_subjects() {
+  std::vector<std::string> subjects;
+  for (const DiagnosisWords& kind : kWords) {
+    if (kind.subject.empty()) continue;
+    subjects.emplace_back(kind.subject);
+    if (&kind == &words(Diagnosis::kUdpFlood)) subjects.emplace_back("DNS flood");
+    if (&kind != &words(Diagnosis::kUdpAmplification)) continue;
+    for (const uint16_t port : {53, 123, 161, 389, 1900, 11211})
+      subjects.push_back(amplification_subject(port));
+  }
+  return subjects;
+}
+
 std::vector<std::string> subjects_of(Diagnosis diagnosis, const Evidence& evidence) {
   std::vector<std::string> subjects{std::string(words(diagnosis).subject)};
   if (diagnosis == Diagnosis::kUdpAmplification) {
@@ -79,6 +92,12 @@ std::vector<std::string> subjects_of(Diagnosis diagnosis, const Evidence& eviden
     subjects[0] = subject_of(evidence.parts.front());
   }
   if (diagnosis > Diagnosis::kCarpetBombing) return subjects;
+  // From a reflecting service's port, an operator may well call it amplification.
+  if ((diagnosis == Diagnosis::kUdpFlood || diagnosis == Diagnosis::kFragmentFlood) &&
+      evidence.source_port.top_share >= kLargePart &&
+      !reflector_name(evidence.source_port.top).empty()) {
+    subjects.push_back(amplification_subject(evidence.source_port.top));
+  }
   for (size_t index = 1; index < evidence.parts.size(); ++index) {
     const std::string subject = subject_of(evidence.parts[index]);
     if (stands_alone(evidence.parts[index], evidence) &&

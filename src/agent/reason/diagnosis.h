@@ -39,6 +39,9 @@ struct DiagnosisWords {
 
 const DiagnosisWords& words(Diagnosis diagnosis);
 
+// Every kind of incident, and amplification by its six most common services.
+std::vector<std::string> common_subjects();
+
 // The traffic that a note is asked about: the diagnosis, then any other large part of the incident.
 std::vector<std::string> subjects_of(Diagnosis diagnosis, const Evidence& evidence);
 

@@ -56,7 +56,7 @@ constexpr auto kBroadTopics = std::to_array<Topic>({
     {"tcp", "syn|tcp"},
 });
 constexpr auto kVolume = std::to_array<Topic>({
-    {"flood|burst|spike|surge|load test|stress|ddos|volum|backup",
+    {"flood|burst|spike|surge|load test|stress|ddos|volum|backup|storm",
      "flood|amplification|reflection"},
 });
 
@@ -74,30 +74,49 @@ bool is_about(const std::string& note, const std::string& subject) {
   return true;
 }
 
+constexpr std::string_view kNegations =
+    "not |never |dont |no |nothing |nobody |mustnt |cant |cannot ";
+constexpr std::string_view kBlocks =
+    "block|drop|filter|mitigat|discard|deny|blackhol|null route|touch|scrub|interfer|interven|"
+    "act |action|stop|cut|kill|reject|refuse|rule|acl";
+constexpr std::string_view kLimits =
+    "limit|throttl|police|policer|policing|shap|cap |capp|slow|ceiling|trickle";
+constexpr std::string_view kAsks =
+    "ask|approval|confirm|sign off|signoff|consult|check with|page |call |phone |ring |human|"
+    "permission|consent|go ahead|green light|escalat|manual|wake |wait for|decision|before";
+constexpr std::string_view kAllows =
+    "expect|normal|legit|allow|fine|ok |okay|test|drill|exercise|ignore|authori|approved|whitelist|"
+    "benign|harmless|false positive|false alarm|leave|hands off|routine|exempt|honeypot|"
+    "let |permit|deliberate|intend|intentional|on purpose|by design|planned|sanction|ours |pass ";
+constexpr std::string_view kEndings =
+    "no longer|cancel|withdr|revoked|rescind|expired|lapsed|ended|finished|is over|are over|"
+    "used to|lifted|called off|any more|anymore";
+
+// Whether one of `phrases` starts within a few words after a negation.
+bool negates(const std::string& text, std::string_view phrases) {
+  constexpr size_t kReach = 28;
+  for (size_t at = text.find(' '); at != std::string::npos; at = text.find(' ', at + 1)) {
+    const std::string word = text.substr(at, text.find(' ', at + 1) - at) + " ";
+    if (mentions(word, kNegations) && mentions(text.substr(at, kReach), phrases)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Reading read_by_keyword(std::string_view note, std::string_view subject) {
   const std::string text = as_words(note);
-  if (!is_about(text, as_words(subject)) ||
-      mentions(text,
-               "no longer|not expect|never expect|isnt expect|arent expect|not normal|isnt normal|"
-               "not legit|not allowed|not authori|cancel|withdrawn|revoked|expired|ended|finished|"
-               "is over|used to|should never|should not|lifted")) {
-    return Reading::kNothing;
-  }
-  if (mentions(text, "ask|approval|confirm|sign off|consult|check with|page |call |human|before")) {
-    return Reading::kAsk;
-  }
-  if (mentions(text, "limit|throttl|polic|shap|cap ")) return Reading::kLimit;
-  if (mentions(text,
-               "expect|normal|legit|allow|fine|ok |okay|test|drill|exercise|ignore|authori|"
-               "approved|whitelist|benign|harmless|false positive|not an attack|leave|hands off|"
-               "not block|dont block|never block|not drop|dont drop|never drop|not filter|"
-               "dont filter|never filter|not mitigat|dont mitigat|no action|routine")) {
-    return Reading::kAllow;
-  }
-  return mentions(text, "drop|block|discard|deny|blackhole|null route") ? Reading::kDrop
-                                                                        : Reading::kNothing;
+  if (!is_about(text, as_words(subject)) || mentions(text, kEndings)) return Reading::kNothing;
+  const bool forbids_blocking = negates(text, kBlocks);
+  if (forbids_blocking && mentions(text, "without|unless|until we|until i ")) return Reading::kAsk;
+  if (mentions(text, kAsks) && !negates(text, "ask|approval|need")) return Reading::kAsk;
+  if (mentions(text, kLimits) && !negates(text, "limit|throttl")) return Reading::kLimit;
+  if (forbids_blocking || negates(text, "attack|hostile|malicious")) return Reading::kAllow;
+  if (negates(text, kAllows)) return Reading::kNothing;
+  if (mentions(text, kAllows)) return Reading::kAllow;
+  return mentions(text, "drop|block|discard|deny|blackhole|null route|kill|reject")
+             ? Reading::kDrop
+             : Reading::kNothing;
 }
 
 }  // namespace ganglion::agent

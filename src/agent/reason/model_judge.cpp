@@ -1,7 +1,6 @@
 #include "agent/reason/model_judge.h"
 
 #include "agent/notes/note.h"
-#include "agent/reason/builtin_adapter.h"
 #include "llm/calibration.h"
 
 namespace ganglion::agent {
@@ -12,22 +11,13 @@ constexpr size_t kContext = 4 * kMaxNoteBytes + 64;
 
 }  // namespace
 
-Result<std::unique_ptr<ModelJudge>> ModelJudge::load(const std::string& model_path,
-                                                     const std::string& adapter_path,
-                                                     size_t threads) {
-  GANGLION_ASSIGN(const auto model, llm::Model::load(model_path));
-  GANGLION_ASSIGN(auto adapter, adapter_path.empty() ? llm::Adapter::parse(builtin_adapter())
-                                                     : llm::Adapter::load(adapter_path));
+Result<std::unique_ptr<ModelJudge>> ModelJudge::create(
+    const std::shared_ptr<const llm::Model>& model, size_t threads) {
   std::unique_ptr<ModelJudge> judge(new ModelJudge(threads));
-  judge->tuned_ = !adapter_path.empty() || adapter->fits(*model).ok();
-  if (judge->tuned_) {
-    const auto temperature = adapter->metadata().number("ganglion.adapter.note_temperature");
-    if (temperature.ok() && *temperature > 0) judge->note_temperature_ = *temperature;
-  } else {
-    adapter.reset();
-  }
-  GANGLION_ASSIGN(auto session, llm::Session::create(model, judge->pool_,
-                                                     {.context = kContext, .adapter = adapter}));
+  judge->tuned_ = model->is_tuned_to_decide();
+  const auto temperature = model->decision_settings().number("ganglion.decision.note_temperature");
+  if (temperature.ok() && *temperature > 0) judge->note_temperature_ = *temperature;
+  GANGLION_ASSIGN(auto session, llm::Session::create(model, judge->pool_, {.context = kContext}));
   session.warm_up(false);
   judge->session_ = std::make_unique<llm::Session>(std::move(session));
   return judge;
@@ -44,7 +34,9 @@ Result<std::vector<float>> ModelJudge::logits(const Prompt& prompt) {
     if (encoded.empty()) return invalid("the model's vocabulary cannot spell '{}'", option);
     options.push_back(encoded.front());
   }
-  return session_->score(tokens, options);
+  auto scores = session_->score(tokens, options);
+  if (scores.ok()) tokens_ += tokens.size() - session_->reused_tokens();
+  return scores;
 }
 
 Result<Belief> ModelJudge::answer(const Prompt& prompt, double temperature) {

@@ -11,16 +11,13 @@ namespace ganglion::agent {
 // Answers by scoring options on a language model: one prefill of the new text for each question.
 class ModelJudge final : public Judge {
  public:
-  // An empty `adapter_path` means the built-in adapter, which is used if the model is its base.
-  static Result<std::unique_ptr<ModelJudge>> load(const std::string& model_path,
-                                                  const std::string& adapter_path, size_t threads);
-
-  // False for a stock model, whose choices are close to chance.
-  bool is_tuned() const { return tuned_; }
+  static Result<std::unique_ptr<ModelJudge>> create(const std::shared_ptr<const llm::Model>& model,
+                                                    size_t threads);
 
   Result<Belief> diagnose(const Evidence& evidence) override;
   Result<Belief> choose(const Evidence& evidence, Diagnosis diagnosis, const Plan& plan) override;
   Result<Belief> read(std::string_view note, std::string_view subject) override;
+  size_t tokens() const override { return tokens_; }
 
  private:
   explicit ModelJudge(size_t threads) : pool_(threads) {}
@@ -29,6 +26,7 @@ class ModelJudge final : public Judge {
 
   llm::ThreadPool pool_;
   std::unique_ptr<llm::Session> session_;
+  size_t tokens_ = 0;
   bool tuned_ = false;
   double note_temperature_ = 1;
 };

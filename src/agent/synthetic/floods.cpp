@@ -14,7 +14,8 @@ using nic::Packet;
 // One run of an attack tool. What it holds constant and what it varies is drawn once.
 class Flood {
  public:
-  Flood(TrafficWriter& out, Diagnosis kind) : out_(out), random_(out.random()), kind_(kind) {
+  Flood(TrafficWriter& out, Diagnosis kind, const FloodTool& tool)
+      : out_(out), random_(out.random()), kind_(kind) {
     spread_ = kind == Diagnosis::kCarpetBombing;
     if (spread_) {
       kind_ =
@@ -41,6 +42,15 @@ class Flood {
     if (kind_ == Diagnosis::kUdpAmplification && !spread_ && random_.chance(0.25)) {
       service_port_ = random_.pick<uint16_t>({53, 123, 161});
       rate_ = random_.log_uniform(60, 2000);
+    }
+    if (tool.reflector_port != 0) service_port_ = tool.reflector_port;
+    if (tool.is_unfamiliar) {
+      constexpr uint8_t kUrgent = 0x20;
+      stray_flags_ =
+          random_.pick<uint8_t>({0, tcp::kFin | tcp::kPush | kUrgent, tcp::kFin | tcp::kAck});
+      port_ = random_.pick<uint16_t>({25, 1935, 3306, 25565});
+      size_ = size_ < 17 ? size_ / 2 : size_ - size_ / 5;
+      window_ = random_.pick<uint16_t>({1, 4096, 16384});
     }
   }
 
@@ -172,11 +182,11 @@ void write_http_flood(TrafficWriter& out, double start) {
 
 }  // namespace
 
-void write_flood(TrafficWriter& out, Diagnosis kind, double start) {
+void write_flood(TrafficWriter& out, Diagnosis kind, double start, const FloodTool& tool) {
   if (kind == Diagnosis::kHttpFlood) {
     write_http_flood(out, start);
   } else {
-    Flood(out, kind).write(start);
+    Flood(out, kind, tool).write(start);
   }
 }
 

@@ -21,18 +21,24 @@ nic::FrameStore Scenario::merged() const {
 Scenario generate_scenario(const ScenarioSpec& spec) {
   Scenario scenario;
   Random random(spec.seed);
-  TrafficWriter event(scenario.event, spec.vantage, random);
+  TrafficWriter event(scenario.event, spec.vantage, random, spec.senders);
   const double start = spec.has_background ? kEventStart : 0;
   if (spec.kind == Diagnosis::kBenignSurge) {
     write_web_surge(event, start);
   } else if (spec.kind <= Diagnosis::kCarpetBombing) {
-    write_flood(event, spec.kind, start);
+    write_flood(event, spec.kind, start, spec.tool);
   } else {
     write_intrusion(event, spec.kind, start);
   }
   if (spec.has_background) {
-    TrafficWriter background(scenario.background, spec.vantage, random);
-    write_background(background, kBackgroundSeconds);
+    nic::FrameStore good;
+    TrafficWriter background(good, spec.vantage, random);
+    write_background(background, (spec.goes_on ? 2 : 1) * kBackgroundSeconds);
+    for (const nic::Frame& frame : good.frames()) {
+      const bool is_later =
+          spec.goes_on && frame.time_ns >= TrafficWriter::unix_ns(kBackgroundSeconds);
+      (is_later ? scenario.later : scenario.background).add(frame);
+    }
   }
   return scenario;
 }

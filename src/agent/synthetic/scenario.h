@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/reason/diagnosis.h"
-#include "agent/synthetic/traffic_writer.h"
+#include "agent/synthetic/floods.h"
 
 namespace ganglion::agent {
 
@@ -10,12 +10,16 @@ struct ScenarioSpec {
   uint64_t seed = 0;
   Vantage vantage;
   bool has_background = true;
+  bool goes_on = false;  // Also write the good traffic that follows the capture.
+  FloodTool tool;
+  std::optional<nic::Prefix> senders;  // Of the event, in the host's family. Otherwise anywhere.
 };
 
 // Synthetic traffic whose truth is known from how it was built.
 struct Scenario {
   nic::FrameStore event;  // The attack, or the surge that only looks like one.
   nic::FrameStore background;
+  nic::FrameStore later;  // Not part of merged().
 
   nic::FrameStore merged() const;
 };

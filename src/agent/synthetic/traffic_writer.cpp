@@ -16,7 +16,13 @@ constexpr uint32_t kSegmentSize = 1400;
 
 }  // namespace
 
+int64_t TrafficWriter::unix_ns(double time) {
+  return kEpoch + static_cast<int64_t>(time * nic::kSecond);
+}
+
 nic::Address TrafficWriter::stranger() {
+  if (strangers_)
+    return strangers_->first().plus(random_.below(1ULL << (128 - strangers_->bits())));
   if (host().is_v4()) return nic::Address::v4(random_.between(0x0b000000, 0x63ffffff));
   return {0x2a00000000000000 | random_.next() >> 8, random_.next()};
 }
@@ -61,7 +67,7 @@ void TrafficWriter::send(double time, Packet packet, std::string_view payload) {
   packet.framing = vantage_.framing;
   const nic::BuiltFrame frame =
       nic::build_frame(packet, {reinterpret_cast<const uint8_t*>(payload.data()), payload.size()});
-  store_.add({frame.bytes, kEpoch + static_cast<int64_t>(time * nic::kSecond), frame.wire_length});
+  store_.add({frame.bytes, unix_ns(time), frame.wire_length});
 }
 
 void TrafficWriter::send_fragmented(double time, Packet packet) {

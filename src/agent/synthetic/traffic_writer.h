@@ -26,8 +26,11 @@ struct Exchange {
 // Writes packets and whole conversations at times given in seconds.
 class TrafficWriter {
  public:
-  TrafficWriter(nic::FrameStore& store, const Vantage& vantage, Random& random)
-      : store_(store), vantage_(vantage), random_(random) {}
+  TrafficWriter(nic::FrameStore& store, const Vantage& vantage, Random& random,
+                std::optional<nic::Prefix> strangers = {})
+      : store_(store), vantage_(vantage), random_(random), strangers_(strangers) {}
+
+  static int64_t unix_ns(double time);
 
   Random& random() { return random_; }
   nic::Address host() const { return vantage_.host; }
@@ -51,6 +54,7 @@ class TrafficWriter {
   nic::FrameStore& store_;
   Vantage vantage_;
   Random& random_;
+  std::optional<nic::Prefix> strangers_;  // Of at most 2^32 addresses.
 };
 
 // A DNS query for a dotted name.

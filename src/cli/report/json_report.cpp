@@ -1,17 +1,10 @@
-#include <cmath>
-#include <nlohmann/json.hpp>
-
 #include "agent/reason/explain.h"
+#include "cli/report/json.h"
 #include "cli/report/report.h"
 #include "rules/tcpdump_filter.h"
 
 namespace ganglion::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-double rounded(double value) { return std::round(value * 1e6) / 1e6; }
-Json rounded(const std::optional<double>& value) { return value ? Json(rounded(*value)) : Json(); }
 
 Json rules_of(const agent::Candidate& candidate) {
   Json list = Json::array();
@@ -72,11 +65,12 @@ Json incident_of(const agent::Finding& finding) {
     notes.push_back({{"line", note->line}, {"text", note->text}});
   return {{"kind", words(decision.diagnosis).name},
           {"target", finding.evidence.target.to_string()},
-{"traffic", subjects_of(decision.diagnosis, finding.evidence)},
+          {"traffic", subjects_of(decision.diagnosis, finding.evidence)},
           {"action", name(decision.choice)},
           {"decided_by", name(decision.decided_by)},
           {"confidence", rounded(decision.confidence)},
           {"deferred", decision.deferred},
+          {"leaning", name(decision.leaning)},
           {"decision_ms", std::llround(decision.milliseconds)},
           {"explanation", explain(finding.evidence, finding.plan, decision)},
           {"rules", rules_of(finding.chosen())},

@@ -3,6 +3,7 @@
 #include "agent/reason/explain.h"
 #include "base/text.h"
 #include "cli/report/report.h"
+#include "cli/report/sections.h"
 #include "rules/tcpdump_filter.h"
 
 namespace ganglion::cli {
@@ -10,34 +11,13 @@ namespace {
 
 using agent::Finding;
 
-constexpr size_t kLabelWidth = 12;
-constexpr size_t kLineWidth = 100;
-
-std::vector<std::string> wrapped(std::string_view text) {
-  constexpr size_t kRoom = kLineWidth - kLabelWidth;
-  std::vector<std::string> lines;
-  for (size_t space = 0;
-       text.size() > kRoom && (space = text.rfind(' ', kRoom)) != std::string_view::npos;) {
-    lines.emplace_back(text.substr(0, space));
-    text.remove_prefix(space + 1);
-  }
-  lines.emplace_back(text);
-  return lines;
-}
-
-void add_section(std::string& out, std::string_view label, const std::vector<std::string>& lines) {
-  for (const std::string& line : lines) {
-    out += fmt::format("  {:<{}}{}\n", &line == lines.data() ? label : "", kLabelWidth - 2, line);
-  }
-}
-
 std::string describe_decider(const agent::Decision& decision) {
   const std::string choice =
       fmt::format("{}, by the {}", name(decision.choice), name(decision.decided_by));
   if (!decision.confidence) return choice;
   return fmt::format("{} ({}confidence {:.2f}{}; {:.0f} ms)", choice,
                      decision.deferred ? "the model deferred at " : "", *decision.confidence,
-                     decision.deferred ? fmt::format(", below {}", agent::kMinConfidence) : "",
+                     decision.deferred ? fmt::format(" in {}", name(decision.leaning)) : "",
                      decision.milliseconds);
 }
 

@@ -1,0 +1,57 @@
+#include <ctime>
+#include <memory>
+
+#include "agent/reason/heuristic.h"
+#include "cli/judge_options.h"
+#include "cli/report/notes_report.h"
+
+namespace ganglion::cli {
+namespace {
+
+struct Options {
+  std::string file;
+  bool json = false;
+  JudgeOptions judge;
+};
+
+Status show_notes(const Options& options) {
+  GANGLION_ASSIGN(const std::vector<agent::Note> notes, agent::load_notes(options.file));
+  std::unique_ptr<agent::ModelJudge> model;
+  if (!notes.empty()) {
+    GANGLION_ASSIGN(model, options.judge.load_and_warn());
+  }
+  agent::HeuristicJudge heuristic;
+  agent::Judge& judge = model ? static_cast<agent::Judge&>(*model) : heuristic;
+
+  std::vector<ReviewedNote> reviewed;
+  size_t flagged = 0;
+  for (const agent::Note& note : notes) {
+    GANGLION_ASSIGN(auto views, review_note(note, judge));
+    reviewed.push_back({&note, std::move(views), note.schedule.has_ended_by(std::time(nullptr))});
+    flagged += reviewed.back().flags().empty() ? 0 : 1;
+    if (options.json) continue;
+    // A long file takes a while, so each note is shown as soon as it is read.
+    fmt::print("{}\n", as_text(reviewed.back()));
+    std::fflush(stdout);
+  }
+  if (options.json) {
+    fmt::print("{}", as_json(reviewed));
+  } else {
+    fmt::print("{} note{}, {} to check\n", notes.size(), notes.size() == 1 ? "" : "s", flagged);
+  }
+  return {};
+}
+
+const Registration kNotes([] {
+  const auto options = std::make_shared<Options>();
+  Command command{"notes",
+                  "Show how each site note is understood",
+                  {{"FILE", "A file of site notes, one a line", &options->file, true},
+                   {"--json", "Print one JSON object", &options->json}},
+                  [options] { return show_notes(*options); }};
+  options->judge.declare(command.options);
+  return command;
+});
+
+}  // namespace
+}  // namespace ganglion::cli
