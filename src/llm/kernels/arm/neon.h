@@ -3,7 +3,9 @@
 #include <arm_neon.h>
 
 // Armv8.0 has all of this, so no function needs marking.
+#if !defined(GANGLION_SIMD)
 #define GANGLION_SIMD
+#endif
 
 #include "llm/kernels/simd/byte_input.h"
 #include "llm/kernels/simd/byte_tile.h"

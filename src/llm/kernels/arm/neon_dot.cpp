@@ -4,16 +4,19 @@
 
 #include <sys/auxv.h>
 
-#include "llm/kernels/arm/neon.h"
-#include "llm/kernels/arm/sets.h"
-#include "llm/kernels/simd/byte_product.h"
-
-// Tells only the assembler, so the compiler itself still emits nothing beyond its baseline.
-#if defined(__ARM_FEATURE_DOTPROD)
+// Allows sdot in the kernel alone. The rest of the file must run on Armv8.0.
+#if defined(__clang__)
+#define GANGLION_SIMD __attribute__((target("dotprod")))
+#endif
+#if defined(__clang__) || defined(__ARM_FEATURE_DOTPROD)
 #define GANGLION_ALLOW_SDOT ""
 #else
 #define GANGLION_ALLOW_SDOT ".arch armv8.2-a+dotprod\n\t"
 #endif
+
+#include "llm/kernels/arm/neon.h"
+#include "llm/kernels/arm/sets.h"
+#include "llm/kernels/simd/byte_product.h"
 
 namespace ganglion::llm {
 namespace {

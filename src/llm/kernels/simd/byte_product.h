@@ -19,7 +19,7 @@ struct ByteProduct {
   using Codes = typename Isa::Codes;
   using Dot = typename Isa::Dot;
   static constexpr size_t kVectors = kTileRows / kLanes<Isa>;
-  static constexpr size_t kBlockTokens = Isa::kByteTokens;
+  static constexpr size_t kBlockTokens = block_tokens(Isa::kByteTokens);
   static constexpr size_t kPanelGroups = Isa::kPanelGroups;
   // How far ahead of the weights in use to ask for more. It runs on into the next tile.
   static constexpr size_t kPrefetchBytes = 4096;

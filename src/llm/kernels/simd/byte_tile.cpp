@@ -7,12 +7,17 @@ using Line = std::array<uint8_t, kLineBytes>;
 
 template <int Bits>
 void write_lines(const std::array<Line, kSteps>& steps, uint8_t bias, uint8_t* out) {
+  static constexpr auto kPieces = [] {
+    std::array<Piece, size_t{Bits} * kSteps> pieces;
+    for (int i = 0; i < Bits * kSteps; ++i) pieces[i] = piece_of(Bits, i % kSteps, i / kSteps);
+    return pieces;
+  }();
 #pragma GCC unroll 8
   for (int line = 0; line < Bits; ++line) {
     Line bytes{};
 #pragma GCC unroll 8
     for (int step = 0; step < kSteps; ++step) {
-      const Piece piece = piece_of(Bits, step, line);
+      const Piece piece = kPieces[line * kSteps + step];
       if (piece.mask == 0) continue;
       for (size_t i = 0; i < kLineBytes; ++i) {
         const uint8_t bits = ((steps[step][i] << (8 - Bits)) ^ bias) & piece.mask;

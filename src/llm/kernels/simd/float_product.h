@@ -83,7 +83,8 @@ template <typename Isa>
 void multiply_float(TensorType type, const uint8_t* tile, const Input& input,
                     const Output& output) {
   visit_float(type, [&](auto tag) {
-    FloatProduct<Isa, tag()>::template multiply<Isa::kFloatTokens>(tile, input, output, 0);
+    FloatProduct<Isa, tag()>::template multiply<block_tokens(Isa::kFloatTokens)>(tile, input,
+                                                                                 output, 0);
   });
 }
 

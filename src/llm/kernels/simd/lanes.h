@@ -13,6 +13,16 @@
 
 namespace ganglion::llm::simd {
 
+// Each block size up to the largest is compiled separately, which takes a minute with sanitizers.
+// Results do not depend on it.
+constexpr size_t block_tokens(size_t fastest) {
+#if defined(__SANITIZE_ADDRESS__)
+  return fastest < 3 ? fastest : 3;
+#else
+  return fastest;
+#endif
+}
+
 template <typename Isa>
 constexpr size_t kLanes = sizeof(typename Isa::Floats) / sizeof(float);
 
