@@ -16,8 +16,15 @@ python3 -m venv "$build/venv"
 "$build/venv/bin/mypy"
 "$build/venv/bin/pytest" --quiet training/tests
 
+# From version 21 on, clang-tidy passes over system headers and takes a third of the time.
+tidy=clang-tidy
+if command -v micromamba >/dev/null; then
+  tidy=$build/tools/bin/clang-tidy
+  [[ -x $tidy ]] || micromamba create -y -q -p "$(realpath "$build")/tools" -c conda-forge clang-tools=22 clang-22
+fi
+
 # clang-tidy cannot read GCC's precompiled headers.
 cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 printf '%s\0' "${sources[@]}" | xargs -0 -n 4 -P "$(nproc)" \
-  clang-tidy -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option \
+  "$tidy" -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option \
   --extra-arg=-fno-caret-diagnostics

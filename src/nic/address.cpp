@@ -45,10 +45,10 @@ Result<Prefix> Prefix::parse(std::string_view text) {
 
   const int offset = address_text.find(':') == std::string_view::npos ? kV4Offset : 0;
   const std::string_view digits = text.substr(slash + 1);
-  const char* last = digits.data() + digits.size();
   int length = -1;
-  const auto [end, error] = std::from_chars(digits.data(), last, length);
-  if (error != std::errc() || end != last || length < 0 || length > 128 - offset) {
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), length);
+  if (error != std::errc() || end != digits.data() + digits.size() || length < 0 ||
+      length > 128 - offset) {
     return invalid("'{}' needs a prefix length from 0 to {}", text, 128 - offset);
   }
   return Prefix(*address, offset + length);

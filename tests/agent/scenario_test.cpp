@@ -11,6 +11,7 @@ namespace {
 
 std::vector<std::string> filters_of(const Candidate& candidate) {
   std::vector<std::string> filters;
+  filters.reserve(candidate.rules.size());
   for (const rules::Rule& rule : candidate.rules) filters.push_back(tcpdump_filter(rule.match));
   return filters;
 }

@@ -209,6 +209,7 @@ bool Schedule::has_ended_by(int64_t unix_seconds) const {
 std::string Schedule::to_string() const {
   constexpr std::array<const char*, 7> kDays{"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
   std::vector<std::string> parts;
+  parts.reserve(hours_.size());
   for (const auto& [from, to] : hours_) {
     parts.push_back(fmt::format("{}{:02}:{:02}-{:02}:{:02}", outside_hours_ ? "outside " : "",
                                 from / kHour, from % kHour, to / kHour, to % kHour));

@@ -73,9 +73,9 @@ bool follows(Words words, size_t index, size_t reach,
 
 std::optional<int> whole_number(std::string_view text, int max) {
   int value = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error != std::errc() || end != last || text[0] == '-' || value > max) return std::nullopt;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || text[0] == '-' || value > max)
+    return std::nullopt;
   return value;
 }
 

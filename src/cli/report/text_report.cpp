@@ -12,7 +12,7 @@ namespace {
 using agent::Finding;
 
 std::string describe_decider(const agent::Decision& decision) {
-  const std::string choice =
+  std::string choice =
       fmt::format("{}, by the {}", name(decision.choice), name(decision.decided_by));
   if (!decision.confidence) return choice;
   return fmt::format("{} ({}confidence {:.2f}{}; {:.0f} ms)", choice,

@@ -40,8 +40,8 @@ std::optional<std::string> bytes_of_spelling(std::string_view spelling) {
   for (size_t i = 0; i < spelling.size(); ++i) {
     size_t point = static_cast<uint8_t>(spelling[i]);
     if (point >= 0x80) {
-      if (point < 0xc2 || ++i == spelling.size() || (spelling[i] & 0xc0) != 0x80)
-        return std::nullopt;
+      ++i;
+      if (point < 0xc2 || i == spelling.size() || (spelling[i] & 0xc0) != 0x80) return std::nullopt;
       point = (point & 0x3f) << 6 | (spelling[i] & 0x3f);
     }
     if (point >= kAlphabet.bytes.size() || kAlphabet.bytes[point] < 0) return std::nullopt;
