@@ -31,13 +31,6 @@ Result<FileType> FileType::named(std::string_view tag) {
                  "cannot convert to {} (only q8_0, q5_0, q4_0, q4_k_m, f16, bf16 and f32)", tag);
 }
 
-Result<FileType> FileType::with_id(uint64_t id) {
-  for (const FileType& type : kFileTypes) {
-    if (type.id == id) return type;
-  }
-  return failure(Code::kUnsupported, "file type {} has no tag", id);
-}
-
 llm::TensorType FileType::of_projection(size_t projection, size_t layer, size_t layers) const {
   const bool sensitive = projection == llm::kValue || projection == llm::kDown;
   return usual == kQ4_K && sensitive && gets_more_bits(layer, layers) ? kQ6_K : usual;

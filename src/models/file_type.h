@@ -15,7 +15,6 @@ struct FileType {
 
   // In either case.
   static Result<FileType> named(std::string_view tag);
-  static Result<FileType> with_id(uint64_t id);
 
   llm::TensorType of_projection(size_t projection, size_t layer, size_t layers) const;
 };

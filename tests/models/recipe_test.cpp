@@ -1,5 +1,6 @@
 #include "models/recipe.h"
 
+#include <atomic>
 #include <filesystem>
 #include <thread>
 
@@ -57,15 +58,11 @@ TEST_F(Recipes, PruningEqualsSilencingTheSameLayersAndChannels) {
   recipe.metadata.set("ganglion.recipe.layers", std::vector<int32_t>{0, 2});
   const auto silence = [&](const std::string& name, const Selection& kept) {
     zero_other_columns(silenced.tensors.at(name), kept);
-    adapter.tensors.at(name + ".lora_a") = [&] {
-      Draft::Entry& half = adapter.tensors.at(name + ".lora_a");
-      Draft::Entry wide =
-          vector_of(llm::Tensor{half.type, half.rows, half.columns, half.bytes}.to_floats());
-      wide.rows = half.rows;
-      wide.columns = half.columns;
-      zero_other_columns(wide, kept);
-      return wide;
-    }();
+    Draft::Entry& half = adapter.tensors.at(name + ".lora_a");
+    half.bytes =
+        vector_of(llm::Tensor{half.type, half.rows, half.columns, half.bytes}.to_floats()).bytes;
+    half.type = llm::TensorType::kF32;
+    zero_other_columns(half, kept);
   };
   silence("blk.1.attn_output.weight", {});
   silence("blk.1.ffn_down.weight", {});

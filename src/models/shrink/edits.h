@@ -31,7 +31,7 @@ struct Edits {
   // Fails with kMismatch if they refer to something that the model lacks, and with kInvalid if
   // they would suit no model.
   Status check(const llm::Model& model) const;
-  // The second half alone.
+  // Only for what would suit no model.
   Status check() const;
 };
 
