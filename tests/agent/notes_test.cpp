@@ -61,6 +61,20 @@ TEST_F(Notes, OneNoteMaySpeakOfTwoHosts) {
             "doubt: another host is ours. Bursts to this host are fine");
 }
 
+TEST(NotesOnTheLink, ReachBothWaysOfAnArpSpoofAndDhcpBroadcasts) {
+  for (uint64_t seed = 1; seed <= 6; ++seed) {
+    for (const auto& [kind, text] :
+         {std::pair{Diagnosis::kArpSpoofing, "203.0.113.10 fails over by ARP"},
+          {Diagnosis::kDhcpFlood, "203.0.113.0/24 hands out DHCP leases"}}) {
+      const Incident incident =
+          incidents_in(generate_scenario({kind, seed, {}, false}).merged()).at(0);
+      const std::vector<Note> notes = must(parse_notes(text));
+      const auto found = relevance(notes.at(0), incident, {});
+      EXPECT_TRUE(found && !found->in_doubt) << text << seed;
+    }
+  }
+}
+
 TEST(NotesFile, SaysWhatItResolved) {
   const Note note =
       must(parse_notes("10.0.5.x and 10.0.6.3-9 on weekends 2-4am UTC until 2027-01-31")).at(0);

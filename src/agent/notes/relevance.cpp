@@ -21,6 +21,7 @@ double share_of(const Sample& sample, Predicate predicate) {
 struct Reach {
   double to = 0;
   double from = 0;
+  double to_or_from = 0;
 };
 
 Reach reach_of(std::span<const Mention> mentions, const Sample& attack) {
@@ -33,7 +34,9 @@ Reach reach_of(std::span<const Mention> mentions, const Sample& attack) {
     return inside;
   };
   return {share_of(attack, [&](const nic::Packet& p) { return named(p.destination); }),
-          share_of(attack, [&](const nic::Packet& p) { return named(p.source); })};
+          share_of(attack, [&](const nic::Packet& p) { return named(p.source); }),
+          share_of(attack,
+                   [&](const nic::Packet& p) { return named(p.destination) || named(p.source); })};
 }
 
 struct Coverage {
@@ -61,7 +64,7 @@ Coverage address_coverage(const Note& note, const Sample& attack) {
   if (sender != nullptr)
     return {receiver == nullptr && either == nullptr ? from : std::min(all.to, from)};
   if (either == nullptr) return {all.to};
-  if (receiver == nullptr) return {std::max(all.to, from)};
+  if (receiver == nullptr) return {from > 0 ? all.to_or_from : all.to};
 
   // "A sends backups to B" needs both ends, but "A is a honeypot; floods on B are real" speaks of
   // each by itself.
