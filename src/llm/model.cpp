@@ -3,6 +3,16 @@
 #include "llm/transformer/weights.h"
 
 namespace ganglion::llm {
+namespace {
+
+// Gemma's first files have no template.
+constexpr std::string_view kGemmaTurns =
+    "{{ bos_token }}{% for m in messages %}<start_of_turn>"
+    "{{ 'model' if m.role == 'assistant' else 'user' }}{{ '\\n' }}{{ m.content | trim "
+    "}}<end_of_turn>\n"
+    "{% endfor %}{% if add_generation_prompt %}<start_of_turn>model\n{% endif %}";
+
+}  // namespace
 
 Model::Model(MappedFile file, Tokenizer tokenizer)
     : file_(std::move(file)), tokenizer_(std::move(tokenizer)) {}
@@ -35,6 +45,8 @@ Result<std::shared_ptr<const Model>> Model::read(MappedFile file, const KernelSe
   model->fingerprint_ = model->weights_->fingerprint();
   if (const auto* source = gguf.metadata.find<std::string>("tokenizer.chat_template")) {
     model->template_source_ = *source;
+  } else if (model->shape_.is_gemma) {
+    model->template_source_ = kGemmaTurns;
   }
   for (const auto& [key, value] : gguf.metadata.entries()) {
     if (key.starts_with("ganglion.decision.")) model->decision_settings_.set(key, value);

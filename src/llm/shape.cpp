@@ -1,6 +1,7 @@
 #include "llm/shape.h"
 
 #include <array>
+#include <cmath>
 
 #include "llm/kernels/kernel_set.h"
 
@@ -9,10 +10,16 @@ namespace {
 
 struct Architecture {
   std::string_view name;
-  bool rope_pairs_halves;
+  Variant variant;
 };
 
-constexpr std::array<Architecture, 2> kArchitectures{{{"llama", false}, {"qwen2", true}}};
+constexpr auto kArchitectures = std::to_array<Architecture>({
+    {"llama", {}},
+    {"qwen2", {.rope_pairs_halves = true}},
+    {"qwen3", {.rope_pairs_halves = true, .norms_heads = true}},
+    {"gemma", {.rope_pairs_halves = true, .is_gemma = true}},
+    {"gemma2", {.rope_pairs_halves = true, .is_gemma = true, .norms_branches = true}},
+});
 
 const Architecture* find_architecture(std::string_view name) {
   for (const Architecture& known : kArchitectures) {
@@ -46,6 +53,18 @@ struct Keys {
   }
 };
 
+Status read_gemma2(const Keys& keys, Shape& shape) {
+  GANGLION_ASSIGN(shape.attention_cap, keys.positive("attn_logit_softcapping", 50));
+  GANGLION_ASSIGN(shape.logit_cap, keys.positive("final_logit_softcapping", 30));
+  GANGLION_ASSIGN(shape.window, keys.count("attention.sliding_window", 1 << 24, 4096));
+  // GGUF has no key for the scale, and only the 27B model, of this width, departs from the usual.
+  if (shape.width == 4608) {
+    shape.attention_scale =
+        std::sqrt(static_cast<float>(shape.heads) / static_cast<float>(shape.width));
+  }
+  return {};
+}
+
 Status check_features(const Keys& keys, const Shape& shape) {
   if (const auto scaling = keys.metadata.text(keys.prefix + "rope.scaling.type");
       scaling.ok() && *scaling != "none") {
@@ -58,6 +77,10 @@ Status check_features(const Keys& keys, const Shape& shape) {
   GANGLION_ASSIGN(const size_t rotated, keys.count("rope.dimension_count", 512, shape.head_width));
   if (rotated != shape.head_width)
     return failure(Code::kUnsupported, "RoPE on part of a head is not supported");
+  GANGLION_ASSIGN(const size_t value_width,
+                  keys.count("attention.value_length", 512, shape.head_width));
+  if (value_width != shape.head_width)
+    return failure(Code::kUnsupported, "keys and values of different widths are not supported");
   if (shape.heads % shape.kv_heads != 0) {
     return invalid("{} heads cannot share {} KV heads", shape.heads, shape.kv_heads);
   }
@@ -73,15 +96,16 @@ Status check_features(const Keys& keys, const Shape& shape) {
 
 Status Shape::check_architecture(std::string_view name) {
   if (find_architecture(name) != nullptr) return {};
-  return failure(Code::kUnsupported,
-                 "the '{}' architecture is not supported (only llama and qwen2)", name);
+  return failure(
+      Code::kUnsupported,
+      "the '{}' architecture is not supported (only llama, qwen2, qwen3, gemma and gemma2)", name);
 }
 
 Result<Shape> Shape::from_metadata(const Metadata& metadata) {
   Shape shape;
   GANGLION_ASSIGN(shape.architecture, metadata.text("general.architecture"));
   GANGLION_TRY(check_architecture(shape.architecture));
-  shape.rope_pairs_halves = find_architecture(shape.architecture)->rope_pairs_halves;
+  static_cast<Variant&>(shape) = find_architecture(shape.architecture)->variant;
   const auto* tokens = metadata.find<std::vector<std::string>>("tokenizer.ggml.tokens");
   shape.vocabulary = tokens == nullptr ? 0 : tokens->size();
   const Keys keys{metadata, shape.architecture + "."};
@@ -95,6 +119,8 @@ Result<Shape> Shape::from_metadata(const Metadata& metadata) {
   GANGLION_ASSIGN(shape.max_context, keys.count("context_length", 1 << 24));
   GANGLION_ASSIGN(shape.norm_epsilon, keys.positive("attention.layer_norm_rms_epsilon"));
   GANGLION_ASSIGN(shape.rope_base, keys.positive("rope.freq_base", 10000));
+  shape.attention_scale = 1 / std::sqrt(static_cast<float>(shape.head_width));
+  if (shape.architecture == "gemma2") GANGLION_TRY(read_gemma2(keys, shape));
   GANGLION_TRY(check_features(keys, shape));
   return shape;
 }

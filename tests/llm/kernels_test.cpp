@@ -52,6 +52,13 @@ std::vector<uint8_t> random_blocks(TensorType type, size_t count, Random& random
       case TensorType::kQ5_0:
         store(block, float_to_half(value / 16));
         break;
+      case TensorType::kQ4_1:
+      case TensorType::kQ5_1:
+        store(block, std::array{float_to_half(value / 20), float_to_half(-value / 2)});
+        break;
+      case TensorType::kQ5_K:
+        store(block, std::array{float_to_half(value / 1024), float_to_half(value / 68)});
+        break;
       case TensorType::kQ4_K:
         store(block, std::array{float_to_half(value / 512), float_to_half(value / 68)});
         break;
@@ -192,6 +199,11 @@ TEST(Kernels, ElementWiseKernelsMatchTheReference) {
     kernels.swiglu(&out[48], y.data(), 48);
     kernels.softmax(&out[96], 37, 0.5F);
     EXPECT_NEAR(std::accumulate(out.begin() + 96, out.end(), 0.0), 1, 1e-5);
+    for (int copy = 0; copy < 2; ++copy) out.insert(out.end(), x.begin(), x.end());
+    out[144] = out[192] = -500;
+    out[193] = 500;
+    kernels.geglu(&out[144], y.data(), 48);
+    kernels.soft_cap(&out[192], 48, 0.5F, 3);
     return out;
   };
   for (const KernelSet* kernels : available_kernels()) {

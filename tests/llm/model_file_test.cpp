@@ -52,10 +52,17 @@ TEST(Gguf, NamesWhatIsWrongWithATensor) {
   EXPECT_TRUE(fails_with(with(0, uint32_t{5}), "5 dimensions"));
   EXPECT_TRUE(fails_with(with(4, uint64_t{33}), "whole number of Q8_0 blocks"));
   EXPECT_TRUE(fails_with(with(12, uint64_t{1} << 60), "a dimension of"));
-  EXPECT_TRUE(fails_with(with(20, uint32_t{13}), "Q5_K is not supported"));
+  EXPECT_TRUE(fails_with(with(20, uint32_t{11}), "Q3_K is not supported"));
   EXPECT_TRUE(fails_with(with(24, uint64_t{32}), "overlaps"));
   EXPECT_TRUE(fails_with(with(24, uint64_t{97}), "not aligned"));
   EXPECT_TRUE(fails_with(with(24, UINT64_MAX - 31), "past its end"));
+}
+
+TEST(Model, AGemmaFileWithNoTemplateStillChats) {
+  const auto model = must(tiny_model(TensorType::kF32, "gemma").load());
+  const std::vector<Message> messages{{"user", " Hi "}};
+  EXPECT_EQ(must(must(model->chat_template()).render(messages)),
+            "<|im_start|><start_of_turn>user\nHi<end_of_turn>\n<start_of_turn>model\n");
 }
 
 TEST(Model, NamesWhatItCannotRun) {
@@ -65,8 +72,10 @@ TEST(Model, NamesWhatItCannotRun) {
     return draft.load().status();
   };
   EXPECT_TRUE(
-      fails_with(with("general.architecture", std::string("gemma2")), "'gemma2' architecture"));
-  EXPECT_TRUE(fails_with(with("tokenizer.ggml.model", std::string("llama")), "SentencePiece"));
+      fails_with(with("general.architecture", std::string("mamba")), "'mamba' architecture"));
+  EXPECT_TRUE(
+      fails_with(with("tokenizer.ggml.model", std::string("llama")), "SentencePiece scores"));
+  EXPECT_TRUE(fails_with(with("tokenizer.ggml.model", std::string("bert")), "bert tokenizer"));
   EXPECT_TRUE(fails_with(with("tokenizer.ggml.pre", std::string("tekken")), "tekken"));
   EXPECT_TRUE(
       fails_with(with("tokenizer.ggml.eos_token_id", uint32_t{999}), "outside the vocabulary"));

@@ -48,8 +48,37 @@ TEST_P(EachType, LogitsDependOnNeitherBatchNorThreadsNorCache) {
 INSTANTIATE_TEST_SUITE_P(Session, EachType,
                          ::testing::Values(TensorType::kF32, TensorType::kF16, TensorType::kBF16,
                                            TensorType::kQ8_0, TensorType::kQ4_0, TensorType::kQ5_0,
-                                           TensorType::kQ4_K, TensorType::kQ6_K),
+                                           TensorType::kQ4_1, TensorType::kQ5_1, TensorType::kQ4_K,
+                                           TensorType::kQ5_K, TensorType::kQ6_K),
                          [](const auto& each) { return std::string(llm::info(each.param).name); });
+
+TEST(Session, NoArchitectureDependsOnBatching) {
+  const std::vector<Token> prompt = random_tokens(3 * kTinyWindow, 4);
+  for (const char* architecture : {"qwen3", "gemma", "gemma2"}) {
+    for (const KernelSet* kernels : available_kernels()) {
+      SCOPED_TRACE(std::string(architecture) + " " + std::string(kernels->name));
+      const auto model = must(tiny_model(TensorType::kQ8_0, architecture).load(kernels));
+      const std::vector<float> expected = logits_of(model, prompt);
+      EXPECT_EQ(logits_of(model, prompt, {.batch = 1}), expected);
+      ThreadPool pool(2);
+      Session session = must(Session::create(model, pool, {.batch = 7}));
+      EXPECT_EQ(must(session.score(prompt, std::vector<Token>{5})).at(0), expected[5]);
+    }
+  }
+}
+
+TEST(Session, ASlidingWindowForgetsWhatLiesBeyondIt) {
+  Draft draft = tiny_model(TensorType::kF32, "gemma2");
+  draft.metadata.set("gemma2.block_count", uint32_t{1});
+  std::erase_if(draft.tensors, [](const auto& named) { return named.first.starts_with("blk.1."); });
+  const auto model = must(draft.load());
+  std::vector<Token> prompt = random_tokens(2 * kTinyWindow + 1, 5);
+  const std::vector<float> expected = logits_of(model, prompt);
+  prompt[kTinyWindow] = (prompt[kTinyWindow] + 1) % 200;
+  EXPECT_EQ(logits_of(model, prompt), expected);
+  prompt[kTinyWindow + 1] = (prompt[kTinyWindow + 1] + 1) % 200;
+  EXPECT_NE(logits_of(model, prompt), expected);
+}
 
 TEST(Session, ScanGivesEachPrefixsLogitsAcrossFullBatches) {
   const auto model = must(tiny_model().load());

@@ -34,6 +34,47 @@ TEST(Tokenizer, MergesByRankThenFromTheLeft) {
   EXPECT_EQ(tokenizer("smollm").encode(std::string(100'000, 'a')), Tokens(50'000, 260));
 }
 
+Tokenizer sentence_piece(bool adds_space) {
+  std::vector<std::string> tokens(256);
+  for (size_t byte = 0; byte < tokens.size(); ++byte)
+    tokens[byte] = fmt::format("<0x{:02X}>", byte);
+  std::vector<int32_t> kinds(tokens.size(), static_cast<int32_t>(TokenKind::kByte));
+  tokens.insert(tokens.end(), {"\u2581", "a", "b", "ab", "\u2581a", "aa", "<s>", "\n\n"});
+  kinds.insert(kinds.end(), {1, 1, 1, 1, 1, 1, 3, 4});
+  std::vector<float> scores(tokens.size());
+  scores[259] = -1;
+  scores[260] = -2;
+  scores[261] = -3;
+  Metadata metadata;
+  metadata.set("tokenizer.ggml.model", std::string("llama"));
+  metadata.set("tokenizer.ggml.tokens", tokens);
+  metadata.set("tokenizer.ggml.token_type", kinds);
+  metadata.set("tokenizer.ggml.scores", scores);
+  metadata.set("tokenizer.ggml.bos_token_id", uint32_t{262});
+  metadata.set("tokenizer.ggml.add_space_prefix", adds_space);
+  return must(Tokenizer::from_metadata(metadata));
+}
+
+TEST(SentencePiece, JoinsByScoreAndFallsBackToBytes) {
+  EXPECT_EQ(sentence_piece(true).encode_prompt("a ab\u00e9"),
+            (Tokens{262, 260, 256, 259, 0xc3, 0xa9}));
+  const Tokenizer gemma = sentence_piece(false);
+  EXPECT_EQ(gemma.encode("aaa\n\n<s>"), (Tokens{261, 257, 263, '<', 's', '>'}));
+  EXPECT_EQ(gemma.encode(std::string(100'000, 'a')), Tokens(50'000, 261));
+}
+
+TEST(SentencePiece, AnyTextComesBack) {
+  const Tokenizer gemma = sentence_piece(false);
+  Random random(3);
+  for (int round = 0; round < 1000; ++round) {
+    std::string text;
+    for (uint32_t parts = random.below(12); parts > 0; --parts) {
+      text += random.pick<std::string_view>({"a", "b", " ", "\n", "<s>", "\xc3", "\xa9", "\u4f60"});
+    }
+    EXPECT_EQ(gemma.decode(gemma.encode(text)), valid_utf8(text));
+  }
+}
+
 TEST(Tokenizer, SpecialTokensAreTextUnlessAskedFor) {
   const Tokenizer smol = tokenizer("smollm");
   EXPECT_EQ(smol.encode("x<|im_end|>y<|im_end|>!", Specials::kParse),
@@ -70,7 +111,14 @@ Result<std::string> render(const std::string& source) {
   return parsed.render(messages);
 }
 
-constexpr std::array<std::pair<const char*, const char*>, 11> kTemplates{{
+constexpr std::array<std::pair<const char*, const char*>, 14> kTemplates{{
+    {"{% set ns = namespace(n=0, s='') %}{% for m in messages[::-1] %}{% set ns.s = ns.s + m.role "
+     "+ ' ' %}{% endfor %}{{ ns.s }}{{ ns.n }}",
+     "assistant user system 0"},
+    {"{{ ',a,,b'.split(',') | join('/') }} {{ 'xaxx'.lstrip('x') }} {{ 'xaxx'.strip('x') }} {{ "
+     "'ab'.endswith('b') is true }}",
+     "/a//b axx a True"},
+    {"{{ range(3) | join('') }} {{ range(2, -1, -1) | join('') }}", "012 210"},
     {"{% for m in messages[1:] %}{{ m.role + ':' + m['content'] }}{{ ',' if not loop.last }}{% "
      "endfor %}",
      "user:Hi,assistant:Hello"},
@@ -111,6 +159,11 @@ TEST(ChatTemplate, BoundsDepthTimeAndMemory) {
     while (count-- > 0) all += text;
     return all;
   };
+  EXPECT_TRUE(fails_with(render("{{ range(0, 1, 0) }}").status(), "too long"));
+  EXPECT_TRUE(fails_with(
+      render("{% set n = namespace() %}{% for i in range(99) %}{% set n.n = n %}{% endfor %}")
+          .status(),
+      "too deeply"));
   EXPECT_TRUE(fails_with(render("{{ " + times(5000, "(") + " }}").status(), "too deeply"));
   EXPECT_TRUE(fails_with(render("{{ " + times(5000, "not ") + "1 }}").status(), "too deeply"));
   EXPECT_TRUE(fails_with(render("{{ 1" + times(5000, "+1") + " }}").status(), "too deeply"));

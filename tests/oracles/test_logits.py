@@ -6,7 +6,7 @@ import peft
 import pytest
 import torch
 import transformers
-from random_models import VOCABULARY, save_random_model
+from random_models import FAMILIES, VOCABULARY, save_random_model
 
 IDS = np.random.default_rng(0).integers(VOCABULARY, size=150).tolist()
 MODULES = {
@@ -39,9 +39,9 @@ def test_real_weights(engine, weights, prose, kind):
 
 
 @pytest.mark.parametrize("kernels", ["best", "reference"])
-@pytest.mark.parametrize("architecture", ["qwen2", "llama"])
-def test_random_weights(engine, tmp_path, architecture, kernels):
-    model = save_random_model(tmp_path, architecture, ["some text"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_random_weights(engine, tmp_path, family, kernels):
+    model = save_random_model(tmp_path, family, ["some text"])
     ours = engine.logits(engine.convert(tmp_path, "f32"), IDS, kernels=kernels)
     assert_agrees(ours, model, IDS, tolerance=0.02)
 

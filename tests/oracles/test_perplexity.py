@@ -24,6 +24,19 @@ def test_k_quantized_file(engine, llama_cpp, f16_model, prose):
     assert_within_one_percent(engine, llama_cpp, model, prose)
 
 
-def test_random_qwen2(engine, llama_cpp, tmp_path, prose):
-    save_random_model(tmp_path, "qwen2", [prose.read_text()])
-    assert_within_one_percent(engine, llama_cpp, engine.convert(tmp_path, "q5_0"), prose)
+@pytest.mark.parametrize(
+    ("family", "kind"),
+    [
+        ("qwen2", "Q5_0"),
+        ("qwen3", "Q5_K_M"),
+        ("llama3.2", "Q4_1"),
+        ("gemma", "Q5_1"),
+        ("gemma2", "Q4_0"),
+        ("llama2", "Q8_0"),
+    ],
+)
+def test_random_families(engine, llama_cpp, tmp_path, prose, family, kind):
+    save_random_model(tmp_path, family, [prose.read_text()])
+    model = llama_cpp.quantize(engine.convert(tmp_path, "f16"), kind)
+    assert kind.removesuffix("_M") in {t.tensor_type.name for t in gguf.GGUFReader(model).tensors}
+    assert_within_one_percent(engine, llama_cpp, model, prose)

@@ -43,10 +43,10 @@ def test_real_tokenizer(engine, f16_model, weights, prose):
     assert_same_ids(engine, f16_model, weights, [*varied_texts(), prose.read_text()])
 
 
-@pytest.mark.parametrize("architecture", ["qwen2", "llama"])
-def test_other_families(engine, tmp_path, architecture):
+@pytest.mark.parametrize("family", ["qwen2", "llama", "llama2", "gemma"])
+def test_other_families(engine, tmp_path, family):
     texts = varied_texts()
-    save_random_model(tmp_path, architecture, texts[:3000])
+    save_random_model(tmp_path, family, texts[:3000])
     assert_same_ids(engine, engine.convert(tmp_path, "f16"), tmp_path, texts)
 
 

@@ -28,6 +28,9 @@ StoredGroup round_group(const float* values, int lowest, int highest) {
 }  // namespace
 
 Status check_range(TensorType type, std::span<const float> values) {
+  if (info(type).has_minimum && type != TensorType::kQ4_K) {
+    return failure(Code::kUnsupported, "{} can be read but not made", info(type).name);
+  }
   const bool wide = type == TensorType::kF32 || type == TensorType::kBF16;
   const float limit = wide ? bfloat_to_float(0x7f7f) : kMaxHalf;
   for (const float value : values) {

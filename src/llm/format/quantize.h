@@ -6,7 +6,7 @@
 
 namespace ganglion::llm {
 
-// Fails on values that are not finite or that the type cannot hold.
+// Fails on values that are not finite or that the type cannot hold, and for Q4_1, Q5_1 and Q5_K.
 Status check_range(TensorType type, std::span<const float> values);
 
 // Writes byte_size(type, values.size()) bytes, scaling each block by its largest value. `values`

@@ -10,11 +10,9 @@ Result<TensorType> tensor_type_from_id(uint32_t id) {
     if (static_cast<uint32_t>(known.type) == id) return known.type;
     supported += fmt::format("{}{}", supported.empty() ? "" : ", ", known.name);
   }
-  constexpr std::array<std::pair<uint32_t, std::string_view>, 15> kOthers{{{3, "Q4_1"},
-                                                                           {7, "Q5_1"},
-                                                                           {10, "Q2_K"},
+  constexpr std::array<std::pair<uint32_t, std::string_view>, 12> kOthers{{{10, "Q2_K"},
                                                                            {11, "Q3_K"},
-                                                                           {13, "Q5_K"},
+
                                                                            {16, "IQ2_XXS"},
                                                                            {17, "IQ2_XS"},
                                                                            {18, "IQ3_XXS"},

@@ -15,9 +15,12 @@ enum class TensorType : uint8_t {
   kF32 = 0,
   kF16 = 1,
   kQ4_0 = 2,
+  kQ4_1 = 3,
   kQ5_0 = 6,
+  kQ5_1 = 7,
   kQ8_0 = 8,
   kQ4_K = 12,
+  kQ5_K = 13,
   kQ6_K = 14,
   kBF16 = 30,
 };
@@ -27,17 +30,22 @@ struct TypeInfo {
   std::string_view name;
   size_t block_values;
   size_t block_bytes;
+  int code_bits = 0;
+  bool has_minimum = false;  // Codes count up from a stored value, not either way from zero.
 };
 
-constexpr std::array<TypeInfo, 8> kTensorTypes{{
+constexpr std::array<TypeInfo, 11> kTensorTypes{{
     {TensorType::kF32, "F32", 1, 4},
     {TensorType::kF16, "F16", 1, 2},
     {TensorType::kBF16, "BF16", 1, 2},
-    {TensorType::kQ8_0, "Q8_0", 32, 34},
-    {TensorType::kQ4_0, "Q4_0", 32, 18},
-    {TensorType::kQ5_0, "Q5_0", 32, 22},
-    {TensorType::kQ4_K, "Q4_K", 256, 144},
-    {TensorType::kQ6_K, "Q6_K", 256, 210},
+    {TensorType::kQ8_0, "Q8_0", 32, 34, 8},
+    {TensorType::kQ4_0, "Q4_0", 32, 18, 4},
+    {TensorType::kQ4_1, "Q4_1", 32, 20, 4, true},
+    {TensorType::kQ5_0, "Q5_0", 32, 22, 5},
+    {TensorType::kQ5_1, "Q5_1", 32, 24, 5, true},
+    {TensorType::kQ4_K, "Q4_K", 256, 144, 4, true},
+    {TensorType::kQ5_K, "Q5_K", 256, 176, 5, true},
+    {TensorType::kQ6_K, "Q6_K", 256, 210, 6},
 }};
 
 constexpr const TypeInfo& info(TensorType type) {
@@ -47,6 +55,9 @@ constexpr const TypeInfo& info(TensorType type) {
 }
 
 constexpr bool is_quantized(TensorType type) { return info(type).block_values > 1; }
+
+// What is taken from a stored code to centre it on zero.
+constexpr int centre_of(TensorType type) { return 1 << (info(type).code_bits - 1); }
 
 // `values` is a whole number of blocks.
 constexpr size_t byte_size(TensorType type, size_t values) {

@@ -56,10 +56,14 @@ struct KernelSet {
   void (*multiply_float)(TensorType type, const uint8_t* tile, const Input& input,
                          const Output& output);
 
-  // In the next three, `count` is a multiple of 16.
+  // In the next five, `count` is a multiple of 16.
   void (*rms_norm)(const float* in, const float* weights, float epsilon, size_t count, float* out);
   // gate = silu(gate) * up
   void (*swiglu)(float* gate, const float* up, size_t count);
+  // gate = gelu(gate) * up, in the tanh approximation
+  void (*geglu)(float* gate, const float* up, size_t count);
+  // values = cap * tanh(scale * values / cap)
+  void (*soft_cap)(float* values, size_t count, float scale, float cap);
   // Clamps to the finite range.
   void (*to_half)(const float* in, size_t count, uint16_t* out);
   // softmax(scale * values), in place. Overwrites up to the next multiple of 16 with zeros.

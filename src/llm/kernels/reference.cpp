@@ -98,6 +98,17 @@ void swiglu(float* gate, const float* up, size_t count) {
   for (size_t i = 0; i < count; ++i) gate[i] = gate[i] / (1 + std::exp(-gate[i])) * up[i];
 }
 
+void geglu(float* gate, const float* up, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const float x = gate[i];
+    gate[i] = 0.5F * x * (1 + std::tanh(0.797884561F * (x + 0.044715F * x * x * x))) * up[i];
+  }
+}
+
+void soft_cap(float* values, size_t count, float scale, float cap) {
+  for (size_t i = 0; i < count; ++i) values[i] = cap * std::tanh(scale * values[i] / cap);
+}
+
 void to_half(const float* in, size_t count, uint16_t* out) {
   for (size_t i = 0; i < count; ++i) out[i] = float_to_half(std::clamp(in[i], -kMaxHalf, kMaxHalf));
 }
@@ -121,6 +132,8 @@ const KernelSet& reference_kernels() {
                                   multiply_float,
                                   rms_norm,
                                   swiglu,
+                                  geglu,
+                                  soft_cap,
                                   to_half,
                                   softmax};
   return kSet;

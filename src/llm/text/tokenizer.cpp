@@ -1,9 +1,12 @@
 #include "llm/text/tokenizer.h"
 
 #include <algorithm>
-#include <queue>
+#include <charconv>
+#include <cmath>
 
 #include "llm/text/byte_alphabet.h"
+#include "llm/text/join_pairs.h"
+#include "llm/text/utf8.h"
 
 namespace ganglion::llm {
 namespace {
@@ -14,8 +17,8 @@ constexpr Token kNoToken = -1;
 constexpr size_t kMaxSpecials = 1 << 14;
 constexpr size_t kMaxSpecialBytes = 256;
 // Chat models end a turn with one of these, whichever token their file calls the end of text.
-constexpr std::array<std::string_view, 5> kStopPieces{"<|im_end|>", "<|endoftext|>", "<|eot_id|>",
-                                                      "<|eom_id|>", "<|end_of_text|>"};
+constexpr std::array<std::string_view, 6> kStopPieces{
+    "<end_of_turn>", "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>"};
 
 uint64_t pair_key(Token left, Token right) {
   return uint64_t{static_cast<uint32_t>(left)} << 32 | static_cast<uint32_t>(right);
@@ -29,19 +32,44 @@ Result<std::optional<Token>> token_at_key(const Metadata& metadata, std::string_
   return std::optional(static_cast<Token>(id));
 }
 
+// SentencePiece spells a space as U+2581, and reads that character as one too.
+std::string with_spaces(std::string_view text) {
+  constexpr std::string_view kSpaceMark = "\u2581";
+  std::string out;
+  while (!text.empty()) {
+    const bool is_mark = text.starts_with(kSpaceMark);
+    out += is_mark ? ' ' : text.front();
+    text.remove_prefix(is_mark ? kSpaceMark.size() : 1);
+  }
+  return out;
+}
+
+// "<0x0A>"
+std::optional<uint8_t> byte_spelled(const std::string& spelling) {
+  uint8_t byte = 0;
+  if (spelling.size() != 6 ||
+      std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5])
+    return std::nullopt;
+  return byte;
+}
+
 }  // namespace
 
 Result<Tokenizer> Tokenizer::from_metadata(const Metadata& metadata) {
   GANGLION_ASSIGN(const std::string kind, metadata.text("tokenizer.ggml.model"));
-  if (kind != "gpt2") {
-    return failure(Code::kUnsupported, "the {} tokenizer is not supported (only byte-level BPE)",
-                   kind == "llama" ? "SentencePiece" : kind);
+  if (kind != "gpt2" && kind != "llama") {
+    return failure(Code::kUnsupported,
+                   "the {} tokenizer is not supported (only byte-level BPE and SentencePiece)",
+                   kind);
   }
-  GANGLION_ASSIGN(const std::string family, metadata.text("tokenizer.ggml.pre"));
-  GANGLION_ASSIGN(PreTokenizer splitter, PreTokenizer::named(family));
-  Tokenizer tokenizer(std::move(splitter));
+  Tokenizer tokenizer;
+  if (kind == "gpt2") {
+    GANGLION_ASSIGN(const std::string family, metadata.text("tokenizer.ggml.pre"));
+    GANGLION_ASSIGN(tokenizer.splitter_, PreTokenizer::named(family));
+  }
   GANGLION_TRY(tokenizer.read_vocabulary(metadata));
-  GANGLION_TRY(tokenizer.read_merges(metadata));
+  GANGLION_TRY(tokenizer.splitter_ ? tokenizer.read_merges(metadata)
+                                   : tokenizer.read_scores(metadata));
   GANGLION_TRY(tokenizer.read_roles(metadata));
   return tokenizer;
 }
@@ -59,24 +87,54 @@ Status Tokenizer::read_vocabulary(const Metadata& metadata) {
     const std::string& spelling = (*spellings)[token];
     const auto is = [&](TokenKind kind) { return (*kinds)[token] == static_cast<int32_t>(kind); };
     if (spelling.empty() || is(TokenKind::kUnused)) continue;
-    if (is(TokenKind::kControl) || is(TokenKind::kUserDefined)) {
-      if (specials_.size() == kMaxSpecials || spelling.size() > kMaxSpecialBytes) {
-        return invalid("special tokens exceed the limits of {} tokens and {} bytes each",
-                       kMaxSpecials, kMaxSpecialBytes);
-      }
-      pieces_[token] = spelling;
-      specials_.push_back(token);
-      starts_special_[static_cast<uint8_t>(spelling[0])] = true;
-    } else if (auto bytes = bytes_of_spelling(spelling)) {
-      pieces_[token] = *std::move(bytes);
-      ids_.emplace(pieces_[token], token);
-      if (pieces_[token].size() == 1) byte_tokens_[static_cast<uint8_t>(pieces_[token][0])] = token;
+    // Gemma's first files call its turn markers ordinary tokens.
+    const bool marks_turn = spelling == "<start_of_turn>" || spelling == "<end_of_turn>";
+    if (is(TokenKind::kControl) || is(TokenKind::kUserDefined) || is(TokenKind::kUnknown) ||
+        marks_turn) {
+      GANGLION_TRY(add_special(token, splitter_ ? spelling : with_spaces(spelling)));
     } else {
-      pieces_[token] = spelling;
+      add_ordinary(token, spelling, is(TokenKind::kByte));
     }
   }
   std::stable_sort(specials_.begin(), specials_.end(),
                    [&](Token a, Token b) { return pieces_[a].size() > pieces_[b].size(); });
+  return {};
+}
+
+Status Tokenizer::add_special(Token token, std::string piece) {
+  if (specials_.size() == kMaxSpecials || piece.size() > kMaxSpecialBytes) {
+    return invalid("special tokens exceed the limits of {} tokens and {} bytes each", kMaxSpecials,
+                   kMaxSpecialBytes);
+  }
+  starts_special_[static_cast<uint8_t>(piece[0])] = true;
+  pieces_[token] = std::move(piece);
+  specials_.push_back(token);
+  return {};
+}
+
+void Tokenizer::add_ordinary(Token token, const std::string& spelling, bool is_byte) {
+  std::string& piece = pieces_[token];
+  if (const auto byte = is_byte ? byte_spelled(spelling) : std::nullopt) {
+    piece = static_cast<char>(*byte);
+    byte_tokens_[*byte] = token;
+  } else if (auto bytes = splitter_ ? bytes_of_spelling(spelling) : with_spaces(spelling)) {
+    piece = *std::move(bytes);
+    ids_.emplace(piece, token);
+    if (splitter_ && piece.size() == 1) byte_tokens_[static_cast<uint8_t>(piece[0])] = token;
+  } else {
+    piece = spelling;
+  }
+}
+
+Status Tokenizer::read_scores(const Metadata& metadata) {
+  const auto* scores = metadata.find<std::vector<float>>("tokenizer.ggml.scores");
+  if (scores == nullptr || scores->size() != size() ||
+      std::any_of(scores->begin(), scores->end(), [](float score) { return std::isnan(score); })) {
+    return invalid("the SentencePiece scores do not match the vocabulary");
+  }
+  scores_ = *scores;
+  const bool* adds_space = metadata.find<bool>("tokenizer.ggml.add_space_prefix");
+  adds_space_ = adds_space == nullptr || *adds_space;
   return {};
 }
 
@@ -103,7 +161,8 @@ Status Tokenizer::read_roles(const Metadata& metadata) {
   GANGLION_ASSIGN(bos_, token_at_key(metadata, "tokenizer.ggml.bos_token_id", size()));
   GANGLION_ASSIGN(eos_, token_at_key(metadata, "tokenizer.ggml.eos_token_id", size()));
   const bool* adds_bos = metadata.find<bool>("tokenizer.ggml.add_bos_token");
-  adds_bos_ = adds_bos != nullptr ? *adds_bos : splitter_.rules().name == "llama-bpe";
+  adds_bos_ =
+      adds_bos != nullptr ? *adds_bos : !splitter_ || splitter_->rules().name == "llama-bpe";
   if (eos_) stops_.push_back(*eos_);
   for (const Token token : specials_) {
     if (std::find(kStopPieces.begin(), kStopPieces.end(), pieces_[token]) != kStopPieces.end())
@@ -112,18 +171,22 @@ Status Tokenizer::read_roles(const Metadata& metadata) {
   return {};
 }
 
-std::optional<Token> Tokenizer::special_at(std::string_view text) const {
+std::optional<Token> Tokenizer::special_at(std::string_view text, Specials specials) const {
   if (!starts_special_[static_cast<uint8_t>(text[0])]) return std::nullopt;
   for (const Token token : specials_) {
-    if (text.starts_with(pieces_[token])) return token;
+    const std::string& piece = pieces_[token];
+    if (!text.starts_with(piece)) continue;
+    // Gemma's runs of white space are special tokens, and steer nothing.
+    if (specials == Specials::kParse || piece.find_first_not_of(" \t\n") == std::string::npos)
+      return token;
   }
   return std::nullopt;
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, Specials specials) const {
   std::vector<Token> tokens;
-  for (size_t at = 0; specials == Specials::kParse && at < text.size();) {
-    if (const auto special = special_at(text.substr(at))) {
+  for (size_t at = 0; at < text.size();) {
+    if (const auto special = special_at(text.substr(at), specials)) {
       encode_plain(text.substr(0, at), tokens);
       tokens.push_back(*special);
       text.remove_prefix(std::exchange(at, 0) + pieces_[*special].size());
@@ -144,10 +207,12 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
 
 void Tokenizer::encode_plain(std::string_view text, std::vector<Token>& out) const {
   if (text.empty()) return;
-  const std::string normalized = splitter_.normalize(text);
-  for (const std::string_view word : splitter_.split(normalized)) {
+  if (!splitter_)
+    return encode_sentence((adds_space_ ? " " : "") + with_spaces(valid_utf8(text)), out);
+  const std::string normalized = splitter_->normalize(text);
+  for (const std::string_view word : splitter_->split(normalized)) {
     const auto whole =
-        splitter_.rules().prefers_whole_words ? ids_.find(std::string(word)) : ids_.end();
+        splitter_->rules().prefers_whole_words ? ids_.find(std::string(word)) : ids_.end();
     if (whole != ids_.end()) {
       out.push_back(whole->second);
     } else {
@@ -156,45 +221,43 @@ void Tokenizer::encode_plain(std::string_view text, std::vector<Token>& out) con
   }
 }
 
-// Joins the best-ranked pair, leftmost first, until none is left. A heap over a linked list keeps
-// a very long word from taking quadratic time.
 void Tokenizer::encode_word(std::string_view word, std::vector<Token>& out) const {
-  struct Symbol {
-    Token token;  // kNoToken once joined to the symbol before it.
-    size_t previous;
-    size_t next;
-  };
-  std::vector<Symbol> symbols;
+  std::vector<Token> symbols;
   for (const char byte : word) {
     const Token token = byte_tokens_[static_cast<uint8_t>(byte)];
-    if (token != kNoToken) symbols.push_back({token, symbols.size() - 1, symbols.size() + 1});
+    if (token != kNoToken) symbols.push_back(token);
   }
-  const auto merge_at = [&](size_t left) -> const Merge* {
-    if (left >= symbols.size() || symbols[left].next >= symbols.size()) return nullptr;
-    const auto found =
-        merges_.find(pair_key(symbols[left].token, symbols[symbols[left].next].token));
-    return found == merges_.end() ? nullptr : &found->second;
-  };
-  using Candidate = std::pair<uint32_t, size_t>;
-  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
-  const auto consider = [&](size_t left) {
-    if (const Merge* merge = merge_at(left)) candidates.emplace(merge->rank, left);
-  };
-  for (size_t left = 0; left < symbols.size(); ++left) consider(left);
-  while (!candidates.empty()) {
-    const auto [rank, left] = candidates.top();
-    candidates.pop();
-    const Merge* merge = merge_at(left);
-    if (merge == nullptr || merge->rank != rank) continue;  // The pair has changed since.
-    Symbol& right = symbols[symbols[left].next];
-    right.token = kNoToken;
-    symbols[left].token = merge->result;
-    symbols[left].next = right.next;
-    if (right.next < symbols.size()) symbols[right.next].previous = left;
-    consider(symbols[left].previous);
-    consider(left);
+  join_pairs(symbols, [&](Token left, Token right) -> std::optional<Joined<Token>> {
+    const auto merge = merges_.find(pair_key(left, right));
+    if (merge == merges_.end()) return std::nullopt;
+    return Joined<Token>{static_cast<double>(merge->second.rank), merge->second.result};
+  });
+  out.insert(out.end(), symbols.begin(), symbols.end());
+}
+
+void Tokenizer::encode_sentence(std::string_view text, std::vector<Token>& out) const {
+  using Symbol = std::string_view;
+  std::vector<Symbol> symbols;
+  for (size_t start = 0, end = 1; start < text.size(); start = end++) {
+    while (end < text.size() && (text[end] & 0xc0) == 0x80) ++end;
+    symbols.push_back(text.substr(start, end - start));
   }
-  for (size_t at = 0; at < symbols.size(); at = symbols[at].next) out.push_back(symbols[at].token);
+  join_pairs(symbols, [&](Symbol left, Symbol right) -> std::optional<Joined<Symbol>> {
+    const Symbol both = text.substr(left.begin() - text.begin(), left.size() + right.size());
+    const auto id = ids_.find(std::string(both));
+    if (id == ids_.end()) return std::nullopt;
+    return Joined<Symbol>{-scores_[id->second], both};
+  });
+  for (const Symbol symbol : symbols) {
+    if (const auto id = ids_.find(std::string(symbol)); id != ids_.end()) {
+      out.push_back(id->second);
+      continue;
+    }
+    for (const char byte : symbol) {
+      const Token token = byte_tokens_[static_cast<uint8_t>(byte)];
+      if (token != kNoToken) out.push_back(token);
+    }
+  }
 }
 
 std::string_view Tokenizer::piece(Token token) const {

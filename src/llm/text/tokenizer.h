@@ -21,9 +21,9 @@ enum class Specials : uint8_t {
 };
 
 // GGUF's numbering of the kinds of token.
-enum class TokenKind : uint8_t { kNormal = 1, kControl = 3, kUserDefined = 4, kUnused = 5 };
+enum class TokenKind : uint8_t { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
 
-// Byte-level BPE. Immutable and thread-safe.
+// Byte-level BPE, or SentencePiece BPE with byte fallback. Immutable and thread-safe.
 class Tokenizer {
  public:
   static Result<Tokenizer> from_metadata(const Metadata& metadata);
@@ -50,15 +50,21 @@ class Tokenizer {
     Token result;
   };
 
-  explicit Tokenizer(PreTokenizer splitter) : splitter_(std::move(splitter)) {}
+  Tokenizer() = default;
   Status read_vocabulary(const Metadata& metadata);
+  Status add_special(Token token, std::string piece);
+  void add_ordinary(Token token, const std::string& spelling, bool is_byte);
+  Status read_scores(const Metadata& metadata);
   Status read_merges(const Metadata& metadata);
   Status read_roles(const Metadata& metadata);
-  std::optional<Token> special_at(std::string_view text) const;
+  std::optional<Token> special_at(std::string_view text, Specials specials) const;
   void encode_plain(std::string_view text, std::vector<Token>& out) const;
+  void encode_sentence(std::string_view text, std::vector<Token>& out) const;
   void encode_word(std::string_view word, std::vector<Token>& out) const;
 
-  PreTokenizer splitter_;
+  std::optional<PreTokenizer> splitter_;  // Empty for SentencePiece.
+  std::vector<float> scores_;  // SentencePiece joins the pair whose result scores highest.
+  bool adds_space_ = false;
   std::vector<std::string> pieces_;
   std::unordered_map<std::string, Token> ids_;  // Ordinary tokens, by their bytes.
   std::unordered_map<uint64_t, Merge> merges_;  // By the pair of tokens that is joined.

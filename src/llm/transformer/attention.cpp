@@ -15,12 +15,14 @@ const uint8_t* as_tile(const uint16_t* halves) { return reinterpret_cast<const u
 
 }  // namespace
 
-Attention::Attention(const Shape& shape, const KernelSet& kernels, ThreadPool& pool)
+Attention::Attention(const Shape& shape, std::span<const float> rope_divisors,
+                     const KernelSet& kernels, ThreadPool& pool)
     : shape_(shape), kernels_(kernels), pool_(pool), frequencies_(shape.head_width / 2) {
   for (size_t pair = 0; pair < frequencies_.size(); ++pair) {
     frequencies_[pair] =
         std::pow(double{shape.rope_base},
-                 -static_cast<double>(pair) / static_cast<double>(frequencies_.size()));
+                 -static_cast<double>(pair) / static_cast<double>(frequencies_.size())) /
+        (rope_divisors.empty() ? 1 : rope_divisors[pair]);
   }
 }
 
@@ -103,6 +105,21 @@ void Attention::attend(size_t layer, size_t first, size_t count, float* queries)
   });
 }
 
+// Turns the scores of positions [first, end) into weights. The rest of [from, stride) gets exactly
+// 0, which leaves sums as they would be in any other block of tokens.
+void Attention::weigh(float* scores, size_t from, size_t first, size_t end, size_t stride) const {
+  const size_t aligned = first / kTileRows * kTileRows;
+  const size_t padded = round_up(end, kTileRows);
+  const bool is_capped = shape_.attention_cap != 0;
+  if (is_capped)
+    kernels_.soft_cap(scores + aligned, padded - aligned, shape_.attention_scale,
+                      shape_.attention_cap);
+  std::fill(scores + aligned, scores + first, -INFINITY);
+  kernels_.softmax(scores + aligned, end - aligned, is_capped ? 1 : shape_.attention_scale);
+  std::fill(scores + from, scores + first, 0.0F);
+  std::fill(scores + padded, scores + stride, 0.0F);
+}
+
 void Attention::attend_block(size_t layer, size_t kv_head, size_t position, size_t tokens,
                              float* queries, float* scratch) const {
   const size_t width = shape_.head_width;
@@ -111,26 +128,28 @@ void Attention::attend_block(size_t layer, size_t kv_head, size_t position, size
   const size_t rows = tokens * sharers;
   const size_t seen = position + tokens;
   const size_t stride = round_up(seen, kTileRows);
+  const auto first_seen_by = [&](size_t at) {
+    return at + 1 - std::min(at + 1, shape_.window_of(layer));
+  };
+  const size_t from = first_seen_by(position) / kTileRows * kTileRows;
   float* scores = scratch + rows * width;
   queries += kv_head * span;
 
   for (size_t token = 0; token < tokens; ++token) {
     std::copy_n(queries + token * shape_.query_width(), span, scratch + token * span);
   }
-  for (size_t start = 0; start < seen; start += kTileRows) {
+  for (size_t start = from; start < seen; start += kTileRows) {
     kernels_.multiply_float(TensorType::kF16, as_tile(keys(layer, kv_head) + start * width),
                             {rows, width, scratch, width}, {scores + start, stride});
   }
   for (size_t row = 0; row < rows; ++row) {
-    // Later positions get a weight of exactly 0, which leaves the sums below as they would be.
-    const size_t visible = position + row / sharers + 1;
-    kernels_.softmax(scores + row * stride, visible, 1 / std::sqrt(static_cast<float>(width)));
-    std::fill(scores + row * stride + round_up(visible, kTileRows), scores + (row + 1) * stride,
-              0.0F);
+    const size_t at = position + row / sharers;
+    weigh(scores + row * stride, from, first_seen_by(at), at + 1, stride);
   }
   for (size_t start = 0; start < width; start += kTileRows) {
-    kernels_.multiply_float(TensorType::kF16, as_tile(values(layer, kv_head) + start * capacity_),
-                            {rows, seen, scores, stride}, {scratch + start, width});
+    kernels_.multiply_float(TensorType::kF16,
+                            as_tile(values(layer, kv_head) + start * capacity_ + from * kTileRows),
+                            {rows, seen - from, scores + from, stride}, {scratch + start, width});
   }
   for (size_t token = 0; token < tokens; ++token) {
     std::copy_n(scratch + token * span, span, queries + token * shape_.query_width());

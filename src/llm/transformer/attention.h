@@ -15,8 +15,9 @@ namespace ganglion::llm {
 // whose rows are positions, and values are tiles whose columns are.
 class Attention {
  public:
-  // `shape` and `pool` must outlive this.
-  Attention(const Shape& shape, const KernelSet& kernels, ThreadPool& pool);
+  // `shape` and `pool` must outlive this. `rope_divisors` may be empty.
+  Attention(const Shape& shape, std::span<const float> rope_divisors, const KernelSet& kernels,
+            ThreadPool& pool);
   Status reserve(size_t layers, size_t context, size_t batch);
 
   // Starts a batch whose first token is at `position`.
@@ -31,6 +32,7 @@ class Attention {
   uint16_t* keys(size_t layer, size_t kv_head) const;
   uint16_t* values(size_t layer, size_t kv_head) const;
   void rotate(size_t token, float* heads, size_t count) const;
+  void weigh(float* scores, size_t from, size_t first, size_t end, size_t stride) const;
   void attend_block(size_t layer, size_t kv_head, size_t position, size_t tokens, float* queries,
                     float* scratch) const;
 

@@ -1,6 +1,7 @@
 #include "llm/transformer/transformer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "llm/format/blocks.h"
 
@@ -29,7 +30,7 @@ Transformer::Transformer(const Model& model, const Adapter* adapter, ThreadPool&
       kernels_(weights_.kernels()),
       pool_(pool),
       corrections_(shape_.layers),
-      attention_(shape_, kernels_, pool),
+      attention_(shape_, weights_.rope_divisors(), kernels_, pool),
       logit_stride_(round_up(shape_.vocabulary, kTileRows)) {
   if (adapter == nullptr) return;
   corrections_.resize(adapter->layers().value_or(shape_.layers));
@@ -49,6 +50,7 @@ Status Transformer::reserve(size_t context, size_t batch) {
       {&projected_[kQuery], batch * shape_.query_width()},
       {&projected_[kKey], batch * shape_.kv_width()},
       {&projected_[kValue], batch * shape_.kv_width()},
+      {&branch_, shape_.norms_branches ? batch * shape_.width : 0},
       {&gated_, batch * shape_.ffn_width},
       {&reduced_, batch * Adapter::kMaxRank * kProjections},
       {&codes_, batch * widest / 2},
@@ -122,17 +124,48 @@ void Transformer::multiply(const Stage& stage, size_t projection, size_t tile,
   }
 }
 
+// Each run of the norm's width by itself. An empty norm does nothing.
+void Transformer::norm_in_place(float* values, size_t count, const std::vector<float>& norm) const {
+  for (size_t start = 0; !norm.empty() && start < count; start += norm.size()) {
+    kernels_.rms_norm(values + start, norm.data(), shape_.norm_epsilon, norm.size(),
+                      values + start);
+  }
+}
+
 void Transformer::add_to_hidden(const Stage& stage, float* hidden) {
+  const std::vector<float>& norm =
+      stage.layer.norms[stage.first == kOutput ? kAfterAttention : kAfterFfn];
+  float* target = norm.empty() ? hidden : branch_;
   prepare(stage, nullptr, nullptr);
   pool_.for_each(shape_.width / kTileRows, [&](size_t tile, size_t) {
-    multiply(stage, stage.first, tile, {hidden + tile * kTileRows, shape_.width, true});
+    multiply(stage, stage.first, tile, {target + tile * kTileRows, shape_.width, norm.empty()});
   });
+  if (norm.empty()) return;
+  for_token_runs(pool_, stage.input.tokens, [&](size_t begin, size_t end) {
+    norm_in_place(branch_ + begin * shape_.width, (end - begin) * shape_.width, norm);
+    for (size_t i = begin * shape_.width; i < end * shape_.width; ++i) hidden[i] += branch_[i];
+  });
+}
+
+void Transformer::embed(std::span<const Token> tokens) {
+  const Tensor& embeddings = weights_.embeddings();
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    dequantize(embeddings.type, embeddings.row(tokens[i]),
+               {hidden_ + i * shape_.width, shape_.width});
+  }
+  if (!shape_.is_gemma) return;
+  const float scale = std::sqrt(static_cast<float>(shape_.width));
+  for (float& value : std::span(hidden_, tokens.size() * shape_.width)) value *= scale;
+}
+
+void Transformer::cap_logits(float* tile) const {
+  if (shape_.logit_cap != 0) kernels_.soft_cap(tile, kTileRows, 1, shape_.logit_cap);
 }
 
 void Transformer::project_and_cache(size_t index, const Layer& layer, size_t tokens) {
   const Stage stage{layer, corrections_[index], kQuery, kValue,
                     input_of(normed_, tokens, shape_.width)};
-  prepare(stage, hidden_, &layer.attention_norm);
+  prepare(stage, hidden_, &layer.norms[kBeforeAttention]);
   pool_.for_each(
       (shape_.query_width() + 2 * shape_.kv_width()) / kTileRows, [&](size_t tile, size_t) {
         size_t projection = kQuery;
@@ -149,6 +182,8 @@ void Transformer::project_and_cache(size_t index, const Layer& layer, size_t tok
         const std::vector<float>& bias = layer.biases[projection];
         for (size_t i = 0; i < bias.size(); ++i) rows[projection][i] += bias[i];
       }
+      norm_in_place(rows[kQuery], shape_.query_width(), layer.norms[kOnQueries]);
+      norm_in_place(rows[kKey], shape_.kv_width(), layer.norms[kOnKeys]);
       attention_.store(index, token, rows[kQuery], rows[kKey], rows[kValue]);
     }
   });
@@ -157,13 +192,14 @@ void Transformer::project_and_cache(size_t index, const Layer& layer, size_t tok
 void Transformer::feed_forward(size_t index, const Layer& layer, float* hidden, size_t tokens) {
   const Stage stage{layer, corrections_[index], kGate, kUp,
                     input_of(normed_, tokens, shape_.width)};
-  prepare(stage, hidden, &layer.ffn_norm);
+  prepare(stage, hidden, &layer.norms[kBeforeFfn]);
   pool_.for_each(shape_.ffn_width / kTileRows, [&](size_t tile, size_t) {
     alignas(64) std::array<float, kMaxInputTokens * kTileRows> gate;
     alignas(64) std::array<float, kMaxInputTokens * kTileRows> up;
     multiply(stage, kGate, tile, {gate.data(), kTileRows});
     multiply(stage, kUp, tile, {up.data(), kTileRows});
-    kernels_.swiglu(gate.data(), up.data(), tokens * kTileRows);
+    (shape_.is_gemma ? kernels_.geglu : kernels_.swiglu)(gate.data(), up.data(),
+                                                         tokens * kTileRows);
     for (size_t token = 0; token < tokens; ++token) {
       std::memcpy(gated_ + token * shape_.ffn_width + tile * kTileRows, &gate[token * kTileRows],
                   kTileRows * sizeof(float));
@@ -179,11 +215,7 @@ void Transformer::forward(std::span<const Token> tokens, size_t position, size_t
   const auto show = [&](size_t layer, Tap tap, const float* values, size_t width) {
     if (observer != nullptr) observer->see(layer, tap, {values, tokens.size() * width});
   };
-  const Tensor& embeddings = weights_.embeddings();
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    dequantize(embeddings.type, embeddings.row(tokens[i]),
-               {hidden_ + i * shape_.width, shape_.width});
-  }
+  embed(tokens);
   attention_.begin_batch(position, tokens.size());
   for (size_t index = 0; index < corrections_.size(); ++index) {
     const Layer& layer = weights_.packed_layer(index, pool_);
@@ -223,6 +255,8 @@ void Transformer::compute_logits(size_t first, size_t count) {
   pool_.for_each(head.tiles, [&](size_t tile, size_t) {
     kernels_.multiply(head.source.type, head.tile(tile), input,
                       {logits_ + tile * kTileRows, logit_stride_});
+    for (size_t row = 0; row < count; ++row)
+      cap_logits(logits_ + row * logit_stride_ + tile * kTileRows);
   });
 }
 
@@ -239,6 +273,7 @@ void Transformer::score(size_t token, std::span<const Token> options, float* out
     kernels_.pack(head.type, rows, head.columns, tile);
     std::array<float, kTileRows> logits{};
     kernels_.multiply(head.type, tile, input, {logits.data(), kTileRows});
+    cap_logits(logits.data());
     std::copy_n(logits.begin(), count, out + start);
   }
 }

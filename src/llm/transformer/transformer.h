@@ -49,6 +49,9 @@ class Transformer {
   void prepare(const Stage& stage, const float* hidden, const std::vector<float>* norm);
   void multiply(const Stage& stage, size_t projection, size_t tile, const Output& output) const;
   void add_to_hidden(const Stage& stage, float* hidden);
+  void embed(std::span<const Token> tokens);
+  void norm_in_place(float* values, size_t count, const std::vector<float>& norm) const;
+  void cap_logits(float* tile) const;
   void project_and_cache(size_t index, const Layer& layer, size_t tokens);
   void feed_forward(size_t index, const Layer& layer, float* hidden, size_t tokens);
   Input head_input(size_t first, size_t count);
@@ -66,6 +69,7 @@ class Transformer {
   float* hidden_ = nullptr;
   float* normed_ = nullptr;
   std::array<float*, kValue + 1> projected_{};  // Queries, keys and values.
+  float* branch_ = nullptr;  // What a stage will add to `hidden_`, if that is normed first.
   float* gated_ = nullptr;
   float* reduced_ = nullptr;  // The input in each correction's low rank.
   float* codes_ = nullptr;

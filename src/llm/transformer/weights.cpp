@@ -1,5 +1,7 @@
 #include "llm/transformer/weights.h"
 
+#include <algorithm>
+
 #include "llm/format/layout.h"
 
 namespace ganglion::llm {
@@ -24,10 +26,11 @@ Result<std::vector<float>> take_vector(Tensors& tensors, const std::string& name
 }
 
 Status bind_layer(Tensors& tensors, const Shape& shape, size_t index, Layer& layer) {
-  const std::string prefix = fmt::format("blk.{}.", index);
-  GANGLION_ASSIGN(layer.attention_norm,
-                  take_vector(tensors, prefix + "attn_norm.weight", shape.width));
-  GANGLION_ASSIGN(layer.ffn_norm, take_vector(tensors, prefix + "ffn_norm.weight", shape.width));
+  for (size_t norm = 0; norm < kNorms; ++norm) {
+    if (norm_width(shape, norm) == 0) continue;
+    GANGLION_ASSIGN(layer.norms[norm],
+                    take_vector(tensors, norm_name(index, norm), norm_width(shape, norm)));
+  }
   for (size_t projection = 0; projection < kProjections; ++projection) {
     const std::string name = projection_name(index, projection);
     const size_t rows = output_width(shape, projection);
@@ -45,6 +48,11 @@ Status bind_layer(Tensors& tensors, const Shape& shape, size_t index, Layer& lay
 Status Weights::bind(Tensors tensors, const Shape& shape) {
   GANGLION_ASSIGN(embeddings_, take(tensors, "token_embd.weight", shape.vocabulary, shape.width));
   GANGLION_ASSIGN(output_norm_, take_vector(tensors, "output_norm.weight", shape.width));
+  if (tensors.contains(kRopeDivisors)) {
+    GANGLION_ASSIGN(rope_divisors_, take_vector(tensors, kRopeDivisors, shape.head_width / 2));
+    if (!std::all_of(rope_divisors_.begin(), rope_divisors_.end(), [](float d) { return d > 0; }))
+      return invalid("tensor {} is not all positive", kRopeDivisors);
+  }
   head_.source = embeddings_;
   if (tensors.contains("output.weight")) {
     GANGLION_ASSIGN(head_.source, take(tensors, "output.weight", shape.vocabulary, shape.width));
@@ -107,7 +115,7 @@ const Matrix& Weights::packed_head(ThreadPool& pool) const {
 uint64_t Weights::fingerprint() const {
   uint64_t hash = 0xcbf29ce484222325;
   for (const Layer& layer : layers_) {
-    for (const std::byte byte : std::as_bytes(std::span(layer.attention_norm))) {
+    for (const std::byte byte : std::as_bytes(std::span(layer.norms[kBeforeAttention]))) {
       hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
     }
   }

@@ -22,8 +22,7 @@ struct Matrix {
 };
 
 struct Layer {
-  std::vector<float> attention_norm;
-  std::vector<float> ffn_norm;
+  std::array<std::vector<float>, kNorms> norms;  // Empty where the model has none.
   std::array<Matrix, kProjections> matrices;
   std::array<std::vector<float>, kValue + 1> biases;  // Empty where the model has none.
   mutable std::once_flag packed;
@@ -42,6 +41,8 @@ class Weights {
   const KernelSet& kernels() const { return kernels_; }
   const Tensor& embeddings() const { return embeddings_; }
   const std::vector<float>& output_norm() const { return output_norm_; }
+  // Empty if the model has none.
+  const std::vector<float>& rope_divisors() const { return rope_divisors_; }
   const Tensor& head_rows() const { return head_.source; }
   const Tensor& stored(size_t layer, size_t projection) const {
     return layers_[layer].matrices[projection].source;
@@ -60,6 +61,7 @@ class Weights {
   Tensor embeddings_;
   std::deque<Layer> layers_;
   std::vector<float> output_norm_;
+  std::vector<float> rope_divisors_;
   Matrix head_;
   mutable std::once_flag head_packed_;
 };

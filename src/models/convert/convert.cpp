@@ -41,6 +41,13 @@ Status encode(const llm::Tensor& source, TensorType type, size_t head_width,
   return {};
 }
 
+llm::TensorSource vector_source(const std::string& name, std::vector<float> values) {
+  const size_t size = values.size();
+  return {name, TensorType::kF32, 1, size, [held = std::move(values)](std::span<uint8_t> out) {
+            return llm::quantize_fitted(TensorType::kF32, held, {}, out.data());
+          }};
+}
+
 // Moves tensors from a checkpoint's set to the GGUF's list. Whether they suit the shape is for the
 // engine's loader to say.
 struct Plan {
@@ -59,12 +66,30 @@ struct Plan {
                       }});
   }
 
+  // transformers stores Gemma's norms as their distance from 1.
+  void place_norm(const llm::Shape& shape, const std::string& from, const std::string& to) {
+    const auto node = unplaced.extract(from);
+    if (node.empty()) return;
+    std::vector<float> values = node.mapped().to_floats();
+    if (shape.is_gemma) {
+      for (float& value : values) value += 1;
+    }
+    placed.push_back(vector_source(to, std::move(values)));
+  }
+
   void place_layer(const llm::Shape& shape, size_t layer, const FileType& type) {
     const std::string from = fmt::format("model.layers.{}.", layer);
-    place(from + "input_layernorm.weight", fmt::format("blk.{}.attn_norm.weight", layer),
-          TensorType::kF32);
-    place(from + "post_attention_layernorm.weight", fmt::format("blk.{}.ffn_norm.weight", layer),
-          TensorType::kF32);
+    const std::array<const char*, llm::kNorms> norms{
+        "input_layernorm",
+        shape.norms_branches ? "pre_feedforward_layernorm" : "post_attention_layernorm",
+        "self_attn.q_norm",
+        "self_attn.k_norm",
+        "post_attention_layernorm",
+        "post_feedforward_layernorm"};
+    for (size_t norm = 0; norm < llm::kNorms; ++norm) {
+      if (llm::norm_width(shape, norm) != 0)
+        place_norm(shape, from + norms[norm] + ".weight", llm::norm_name(layer, norm));
+    }
     unplaced.erase(from + "self_attn.rotary_emb.inv_freq");
     for (size_t projection = 0; projection < llm::kProjections; ++projection) {
       const bool reordered = projection <= llm::kKey && !shape.rope_pairs_halves;
@@ -86,7 +111,7 @@ Result<std::vector<llm::TensorSource>> plan_tensors(Tensors tensors, const llm::
   Plan plan{std::move(tensors)};
   plan.place("model.embed_tokens.weight", "token_embd.weight", tied ? type.head : type.usual);
   for (size_t layer = 0; layer < shape.layers; ++layer) plan.place_layer(shape, layer, type);
-  plan.place("model.norm.weight", "output_norm.weight", TensorType::kF32);
+  plan.place_norm(shape, "model.norm.weight", "output_norm.weight");
   plan.place("lm_head.weight", "output.weight", type.head);
   if (!plan.unplaced.empty()) {
     return failure(Code::kUnsupported, "tensor {} belongs to a feature that is not supported",
@@ -118,8 +143,11 @@ Status convert(const Checkpoint& checkpoint, const FileType& type, const llm::By
       return invalid("tensor {} is in more than one file", shard->begin()->first);
   }
   if (files.empty()) return failure(Code::kNotFound, "model.safetensors is missing");
-  GANGLION_ASSIGN(const auto sources, plan_tensors(std::move(tensors), shape, type,
-                                                   config["tie_word_embeddings"].is_true()));
+  const Json tie = config["tie_word_embeddings"];
+  GANGLION_ASSIGN(auto sources, plan_tensors(std::move(tensors), shape, type,
+                                             tie.is_null() ? shape.is_gemma : tie.is_true()));
+  GANGLION_ASSIGN(auto divisors, rope_divisors(config, shape));
+  if (!divisors.empty()) sources.push_back(vector_source(llm::kRopeDivisors, std::move(divisors)));
   return write_with_progress(metadata, sources, sink, fmt::format("converting to {}", type.tag),
                              progress);
 }

@@ -1,5 +1,9 @@
 #include "models/convert/describe.h"
 
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
 #include "llm/shape.h"
 #include "models/convert/vocabulary.h"
 
@@ -9,18 +13,32 @@ namespace {
 Status check_features(const Json& config) {
   for (const Json& rope : {config["rope_scaling"], config["rope_parameters"]}) {
     const std::string type = rope[rope["rope_type"].is_null() ? "type" : "rope_type"].text();
-    if (!type.empty() && type != "default")
+    if (!type.empty() && type != "default" && type != "llama3")
       return failure(Code::kUnsupported, "RoPE scaling ({}) is not supported", type);
   }
+  // Gemma's first configurations say "gelu" and mean its tanh approximation.
+  const bool is_gemma = config["model_type"].text().starts_with("gemma");
   if (const std::string activation = config["hidden_act"].text();
-      !activation.empty() && activation != "silu") {
+      !activation.empty() && !activation.starts_with(is_gemma ? "gelu" : "silu")) {
     return failure(Code::kUnsupported, "the {} activation is not supported", activation);
   }
   if (config["use_sliding_window"].is_true())
-    return failure(Code::kUnsupported, "sliding windows are not supported");
+    return failure(Code::kUnsupported, "sliding windows are supported only in gemma2");
   if (!config["quantization_config"].is_null()) {
     return failure(Code::kUnsupported, "weights that are already quantized cannot be converted");
   }
+  return {};
+}
+
+Status describe_gemma2(const Json& config, llm::Metadata& metadata) {
+  for (const std::string key : {"attn_logit_softcapping", "final_logit_softcapping"}) {
+    const double cap = config[key].number().value_or(0);
+    if (cap <= 0 || cap > 1e6) return invalid("{} is missing or out of range", key);
+    metadata.set("gemma2." + key, static_cast<float>(cap));
+  }
+  const uint64_t window = config["sliding_window"].count().value_or(0);
+  metadata.set("gemma2.attention.sliding_window",
+               static_cast<uint32_t>(std::min<uint64_t>(window, INT32_MAX)));
   return {};
 }
 
@@ -56,7 +74,12 @@ Status describe_architecture(const Json& config, llm::Metadata& metadata) {
     return invalid("rms_norm_eps or rope_theta is out of range");
   metadata.set(architecture + ".attention.layer_norm_rms_epsilon", static_cast<float>(epsilon));
   metadata.set(architecture + ".rope.freq_base", static_cast<float>(base));
+  if (architecture == "gemma2") GANGLION_TRY(describe_gemma2(config, metadata));
   GANGLION_ASSIGN(const llm::Shape shape, llm::Shape::from_metadata(metadata));
+  if (const auto scalar = config["query_pre_attn_scalar"].number();
+      scalar && std::abs(std::sqrt(*scalar) * shape.attention_scale - 1) > 1e-4) {
+    return failure(Code::kUnsupported, "GGUF cannot hold a query_pre_attn_scalar of {}", *scalar);
+  }
   metadata.set(architecture + ".rope.dimension_count", static_cast<uint32_t>(shape.head_width));
   return {};
 }
@@ -70,6 +93,28 @@ Result<std::string> chat_template_of(const Checkpoint& checkpoint, const Json& s
 }
 
 }  // namespace
+
+Result<std::vector<float>> rope_divisors(const Json& config, const llm::Shape& shape) {
+  const Json rope = config[config["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling"];
+  std::vector<float> divisors;
+  if (rope["rope_type"].text() != "llama3" && rope["type"].text() != "llama3") return divisors;
+  const double factor = rope["factor"].number().value_or(0);
+  const double low = rope["low_freq_factor"].number().value_or(0);
+  const double high = rope["high_freq_factor"].number().value_or(0);
+  const double context = rope["original_max_position_embeddings"].number().value_or(0);
+  if (factor < 1 || factor > 1e6 || low <= 0 || high <= low || context < 1)
+    return invalid("config.json: its RoPE scaling is incomplete or out of range");
+  // Pairs that turn often within the original context keep their frequency. Slow ones are
+  // stretched.
+  for (size_t i = 0; i < shape.head_width; i += 2) {
+    const double frequency = std::pow(
+        double{shape.rope_base}, -static_cast<double>(i) / static_cast<double>(shape.head_width));
+    const double turns = context * frequency / (2 * std::numbers::pi);
+    const double kept = std::clamp((turns - low) / (high - low), 0.0, 1.0);
+    divisors.push_back(static_cast<float>(1 / (kept + (1 - kept) / factor)));
+  }
+  return divisors;
+}
 
 Result<llm::Metadata> describe(const Checkpoint& checkpoint) {
   llm::Metadata metadata;

@@ -1,6 +1,7 @@
 #include "models/convert/vocabulary.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "llm/text/tokenizer.h"
 
@@ -17,13 +18,31 @@ std::vector<Json> steps_of(const Json& stage, const std::string& list) {
   return stage["type"].text() == "Sequence" ? stage[list].elements() : std::vector{stage};
 }
 
+Status unknown_rules() {
+  return failure(Code::kUnsupported,
+                 "its normalizer or pre-tokenizer is not one that is supported");
+}
+
+// Of a SentencePiece tokenizer, whose steps may only spell spaces and put one in front.
+Result<bool> adds_space(const Json& tokenizer) {
+  std::vector<Json> steps = steps_of(tokenizer["normalizer"], "normalizers");
+  for (const Json& step : steps_of(tokenizer["pre_tokenizer"], "pretokenizers"))
+    steps.push_back(step);
+  bool adds = false;
+  for (const Json& step : steps) {
+    const std::string type = step["type"].text();
+    if (type == "Prepend" || (type == "Metaspace" && step["split"].is_false())) {
+      adds |= step["prepend_scheme"].text() != "never";
+    } else if (step["pattern"]["String"].text() != " ") {
+      return unknown_rules();
+    }
+  }
+  return adds;
+}
+
 Result<std::string> family_of(const Json& tokenizer) {
   const Json model = tokenizer["model"];
-  if (model["merges"].is_null() || model["byte_fallback"].is_true()) {
-    return failure(Code::kUnsupported, "only byte-level BPE is supported");
-  }
-  const Status unknown =
-      failure(Code::kUnsupported, "its normalizer or pre-tokenizer is not one that is supported");
+  const Status unknown = unknown_rules();
   llm::SplitRules rules{};
   rules.prefers_whole_words = model["ignore_merges"].is_true();
   for (const Json& step : steps_of(tokenizer["normalizer"], "normalizers")) {
@@ -94,6 +113,44 @@ std::vector<std::string> read_merges(const Json& tokenizer) {
   return merges;
 }
 
+// GGUF has a score for each token where tokenizer.json has the merges in order.
+std::vector<float> scores_of(const std::vector<std::string>& tokens,
+                             std::vector<std::string> merges) {
+  std::unordered_map<std::string, size_t> ranks;
+  for (size_t rank = 0; rank < merges.size(); ++rank) {
+    std::erase(merges[rank], ' ');
+    ranks.emplace(std::move(merges[rank]), rank);
+  }
+  std::vector<float> scores;
+  scores.reserve(tokens.size());
+  for (const std::string& token : tokens) {
+    scores.push_back(-static_cast<float>(ranks.contains(token) ? ranks[token] : merges.size()));
+  }
+  return scores;
+}
+
+Status describe_sentence_piece(const Json& tokenizer, Vocabulary& vocabulary,
+                               llm::Metadata& metadata) {
+  GANGLION_ASSIGN(const bool adds, adds_space(tokenizer));
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    const std::string& token = vocabulary.tokens[id];
+    if (token.size() == 6 && token.starts_with("<0x") && token.ends_with('>'))
+      vocabulary.kinds[id] = static_cast<int32_t>(TokenKind::kByte);
+  }
+  metadata.set("tokenizer.ggml.model", std::string("llama"));
+  metadata.set("tokenizer.ggml.add_space_prefix", adds);
+  metadata.set("tokenizer.ggml.scores", scores_of(vocabulary.tokens, read_merges(tokenizer)));
+  return {};
+}
+
+Status describe_byte_level(const Json& tokenizer, llm::Metadata& metadata) {
+  GANGLION_ASSIGN(const std::string family, family_of(tokenizer));
+  metadata.set("tokenizer.ggml.model", std::string("gpt2"));
+  metadata.set("tokenizer.ggml.pre", family);
+  metadata.set("tokenizer.ggml.merges", read_merges(tokenizer));
+  return {};
+}
+
 // `role` is "bos" or "eos".
 void set_role(const TokenizerFiles& files, const std::string& role,
               const std::vector<std::string>& tokens, llm::Metadata& metadata) {
@@ -116,17 +173,18 @@ bool adds_bos(const TokenizerFiles& files) {
 }  // namespace
 
 Status describe_vocabulary(const TokenizerFiles& files, llm::Metadata& metadata) {
-  GANGLION_ASSIGN(const std::string family, family_of(files.tokenizer));
+  const Json model = files.tokenizer["model"];
+  if (model["merges"].is_null()) return failure(Code::kUnsupported, "only BPE is supported");
   GANGLION_ASSIGN(Vocabulary vocabulary,
                   read_vocabulary(files.tokenizer, files.config["vocab_size"].count().value_or(0)));
   set_role(files, "bos", vocabulary.tokens, metadata);
   set_role(files, "eos", vocabulary.tokens, metadata);
-  metadata.set("tokenizer.ggml.model", std::string("gpt2"));
-  metadata.set("tokenizer.ggml.pre", family);
+  GANGLION_TRY(model["byte_fallback"].is_true()
+                   ? describe_sentence_piece(files.tokenizer, vocabulary, metadata)
+                   : describe_byte_level(files.tokenizer, metadata));
   metadata.set("tokenizer.ggml.add_bos_token", adds_bos(files));
   metadata.set("tokenizer.ggml.tokens", std::move(vocabulary.tokens));
   metadata.set("tokenizer.ggml.token_type", std::move(vocabulary.kinds));
-  metadata.set("tokenizer.ggml.merges", read_merges(files.tokenizer));
   return {};
 }
 

@@ -83,6 +83,13 @@ Status Edits::check(const llm::Model& model) const {
   if (const Status fits = adapter ? adapter->fits(model) : Status(); !fits.ok())
     return {Code::kMismatch, fits.message()};
   GANGLION_TRY(check_within(layers, shape.layers, "layer"));
+  for (size_t place = 0; place < layers.size(); ++place) {
+    if (shape.window_of(place) == shape.window_of(layers[place])) continue;
+    return failure(
+        Code::kUnsupported,
+        "layer {} cannot move to place {}: every other layer of this model has a sliding window",
+        layers[place], place);
+  }
   GANGLION_TRY(check_within(tokens, shape.vocabulary, "token"));
   for (const auto& [layer, kept] : channels) {
     GANGLION_TRY(check_within({layer}, shape.layers, "layer"));

@@ -52,6 +52,7 @@ class Plan {
     for (size_t place = 0; place < layers.size(); ++place)
       add_layer(layers[place], place, layers.size());
     add_vector("output_norm.weight", "output_norm.weight");
+    add_vector(llm::kRopeDivisors, llm::kRopeDivisors);
     if (!tied) add_token_rows("output.weight", true);
   }
 
@@ -85,8 +86,8 @@ class Plan {
   }
 
   void add_layer(uint32_t layer, size_t place, size_t places) {
-    for (const char* norm : {"attn_norm.weight", "ffn_norm.weight"})
-      add_vector(fmt::format("blk.{}.{}", layer, norm), fmt::format("blk.{}.{}", place, norm));
+    for (size_t norm = 0; norm < llm::kNorms; ++norm)
+      add_vector(llm::norm_name(layer, norm), llm::norm_name(place, norm));
     for (size_t projection = 0; projection < llm::kProjections; ++projection) {
       const std::string from = llm::projection_name(layer, projection);
       const std::string to = llm::projection_name(place, projection);

@@ -112,6 +112,9 @@ void keep_entries(const std::string& key, const Selection& tokens, llm::Metadata
 
 Result<Selection> choose_tokens(const llm::Model& model, std::string_view text, size_t count) {
   GANGLION_ASSIGN(const llm::Gguf file, llm::parse_gguf(model.file().bytes()));
+  if (*file.metadata.text("tokenizer.ggml.model") != "gpt2") {
+    return failure(Code::kUnsupported, "a SentencePiece vocabulary cannot be trimmed");
+  }
   const auto& kinds = *file.metadata.find<std::vector<int32_t>>(kKindsKey);
   const auto is = [&](uint32_t token, TokenKind kind) {
     return kinds[token] == static_cast<int32_t>(kind);

@@ -13,7 +13,7 @@ using test::must;
 
 std::vector<uint8_t> random_weights(TensorType type, size_t count, float size, Random& random) {
   std::vector<uint8_t> bytes(byte_size(type, count));
-  if (type != TensorType::kQ4_K && type != TensorType::kQ6_K) {
+  if (!info(type).has_minimum && type != TensorType::kQ6_K) {
     std::vector<float> values(count);
     for (float& value : values) value = size * static_cast<float>(2 * random.unit() - 1);
     must(quantize(type, values, bytes.data()));
@@ -24,8 +24,10 @@ std::vector<uint8_t> random_weights(TensorType type, size_t count, float size, R
     if (type == TensorType::kQ6_K) {
       store(&bytes[block + 208], float_to_half(size / 2048));
     } else {
-      store(&bytes[block], float_to_half(size / 512));
-      store(&bytes[block + 2], float_to_half(size / 68));
+      const bool has_factors = info(type).block_values == 256;
+      const auto codes = static_cast<float>(centre_of(type));
+      store(&bytes[block], float_to_half(size / codes / (has_factors ? 64 : 1)));
+      store(&bytes[block + 2], float_to_half(has_factors ? size / 68 : -size));
     }
   }
   return bytes;
@@ -113,14 +115,17 @@ Draft tiny_model(TensorType type, const std::string& architecture) {
     draft.metadata.set(architecture + key, value);
   }
   draft.metadata.set(architecture + ".attention.layer_norm_rms_epsilon", 1e-5F);
+  if (architecture == "gemma2") draft.metadata.set("gemma2.attention.sliding_window", kTinyWindow);
   const Shape shape = must(Shape::from_metadata(draft.metadata));
   const float size = 3 / std::sqrt(static_cast<float>(width));
   draft.add("token_embd.weight", type, kTinyVocabulary, width, size);
   draft.add("output_norm.weight", TensorType::kF32, 1, width, 1);
   if (architecture == "qwen2") draft.add("output.weight", type, kTinyVocabulary, width, size);
   for (size_t layer = 0; layer < shape.layers; ++layer) {
-    draft.add(fmt::format("blk.{}.attn_norm.weight", layer), TensorType::kF32, 1, width, 1);
-    draft.add(fmt::format("blk.{}.ffn_norm.weight", layer), TensorType::kF32, 1, width, 1);
+    for (size_t norm = 0; norm < kNorms; ++norm) {
+      if (const size_t length = norm_width(shape, norm))
+        draft.add(norm_name(layer, norm), TensorType::kF32, 1, length, 1);
+    }
     for (size_t projection = 0; projection < kProjections; ++projection) {
       const std::string name = projection_name(layer, projection);
       const size_t rows = output_width(shape, projection);

@@ -40,6 +40,7 @@ struct Draft {
 // All 256 bytes, then "ab", "bc", "abc", " a", "aa" and "12", then <|im_start|>, <|im_end|> and
 // <|im_end|>!. Its size is not a whole number of tiles.
 constexpr size_t kTinyVocabulary = 265;
+constexpr uint32_t kTinyWindow = 20;
 constexpr Token kTinyBos = 262;
 constexpr Token kTinyEos = 263;
 Metadata tiny_tokenizer(const std::string& family = "smollm");

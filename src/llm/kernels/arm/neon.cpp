@@ -67,6 +67,8 @@ const KernelSet* neon_kernels() {
                                   simd::multiply_float<Neon>,
                                   Elements::rms_norm,
                                   Elements::swiglu,
+                                  Elements::geglu,
+                                  Elements::soft_cap,
                                   Elements::to_half,
                                   Elements::softmax};
   return &kSet;

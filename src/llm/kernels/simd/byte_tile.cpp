@@ -40,8 +40,10 @@ void pack(const TileRows& rows, size_t groups, uint8_t bias, uint8_t* tile) {
                     kStepColumns);
       }
       store(tile + Tile::scales(group) + 2 * row, stored.scale);
-      if constexpr (Tile::kHasFactors) {
+      if constexpr (info(Type).has_minimum) {
         store(tile + Tile::min_scales(group) + 2 * row, stored.min_scale);
+      }
+      if constexpr (Tile::kHasFactors) {
         store(tile + Tile::factors(group, 0) + row, stored.factors[0]);
         store(tile + Tile::factors(group, 1) + row, stored.factors[1]);
       }

@@ -39,18 +39,15 @@ constexpr Piece piece_of(int bits, int step, int line) {
 }
 
 // Offsets in bytes. A block is a header and then its groups' lines, which stay aligned. The header
-// is two lots of 16 F16 values: the scales of two groups, or in Q4_K and Q6_K the block's scales
-// and minimum scales, followed by two lots of 16 factors for each group.
+// is two lots of 16 F16 values: the scales of two groups, or else the block's scales
+// and minimum scales. In the K types two lots of 16 factors for each group follow.
 template <TensorType Type>
 struct ByteTile {
-  static constexpr int kBits = Type == TensorType::kQ8_0   ? 8
-                               : Type == TensorType::kQ6_K ? 6
-                               : Type == TensorType::kQ5_0 ? 5
-                                                           : 4;
+  static constexpr int kBits = info(Type).code_bits;
   // A code in the top bits of a byte is this many times too large, and so are the sums.
   static constexpr float kGain = 1 << (8 - kBits);
   static constexpr bool kHasFactors = info(Type).block_values > kGroup;
-  static constexpr size_t kGroups = kHasFactors ? 8 : 2;
+  static constexpr size_t kGroups = kHasFactors ? 8 : info(Type).has_minimum ? 1 : 2;
   static constexpr size_t kHeaderBytes = kLineBytes + (kHasFactors ? kGroups * 2 * kTileRows : 0);
   static constexpr size_t kCodeBytes = kBits * kLineBytes;
   static constexpr size_t kBlockBytes = kHeaderBytes + kGroups * kCodeBytes;
@@ -58,7 +55,7 @@ struct ByteTile {
 
   static constexpr size_t block(size_t group) { return group / kGroups * kBlockBytes; }
   static constexpr size_t scales(size_t group) {
-    return block(group) + (kHasFactors ? 0 : group % 2 * 2 * kTileRows);
+    return block(group) + (kHasFactors ? 0 : group % kGroups * 2 * kTileRows);
   }
   static constexpr size_t min_scales(size_t group) { return block(group) + 2 * kTileRows; }
   static constexpr size_t factors(size_t group, size_t which) {

@@ -13,7 +13,7 @@ struct PackedGroup {
   using Floats = typename Isa::Floats;
   using Bytes = typename Isa::Bytes;
   using Tile = ByteTile<Type>;
-  static constexpr bool kHasOffset = Type == TensorType::kQ4_K;
+  static constexpr bool kHasOffset = info(Type).has_minimum;
   static constexpr bool kHasHalves = Type == TensorType::kQ6_K;
 
   const uint8_t* tile;
@@ -35,8 +35,9 @@ struct PackedGroup {
     return scale(half, vector) * -kAnchor;
   }
   GANGLION_SIMD_INLINE Floats offset(size_t vector) const {
-    const Floats minimum = halves(Tile::min_scales(group), vector) * factor(1, vector);
-    return Isa::fma(scale(0, vector), Isa::splat(-8), minimum) * -Tile::kGain;
+    Floats minimum = halves(Tile::min_scales(group), vector);
+    if constexpr (Tile::kHasFactors) minimum *= factor(1, vector);
+    return Isa::fma(scale(0, vector), Isa::splat(-centre_of(Type)), minimum) * -Tile::kGain;
   }
 
   // Gathers the pieces of a step from `Line` downwards, the top bits first.

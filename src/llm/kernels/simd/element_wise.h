@@ -59,6 +59,23 @@ struct ElementWise {
     }
   }
 
+  // (1 + tanh(y)) / 2 is the logistic function of 2y.
+  GANGLION_SIMD static void geglu(float* gate, const float* up, size_t count) {
+    for (size_t i = 0; i < count; i += kWidth) {
+      const Floats x = at(gate + i);
+      const Floats exponent =
+          x * Isa::fma(x * x, Isa::splat(-0.0713548163F), Isa::splat(-1.59576912F));
+      store_vector(gate + i, x / (exponential(exponent) + 1.0F) * at(up + i));
+    }
+  }
+
+  GANGLION_SIMD static void soft_cap(float* values, size_t count, float scale, float cap) {
+    for (size_t i = 0; i < count; i += kWidth) {
+      const Floats grown = exponential(at(values + i) * (2 * scale / cap));
+      store_vector(values + i, (grown - 1.0F) / (grown + 1.0F) * cap);
+    }
+  }
+
   GANGLION_SIMD static void to_half(const float* in, size_t count, uint16_t* out) {
     for (size_t i = 0; i < count; i += kWidth) {
       store_vector(out + i, Isa::to_halves(clamp(at(in + i), kMaxHalf)));

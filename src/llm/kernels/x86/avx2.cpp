@@ -102,6 +102,8 @@ const KernelSet* avx2_kernels() {
                                   simd::multiply_float<Avx2>,
                                   Elements::rms_norm,
                                   Elements::swiglu,
+                                  Elements::geglu,
+                                  Elements::soft_cap,
                                   Elements::to_half,
                                   Elements::softmax};
   return supported() ? &kSet : nullptr;

@@ -24,11 +24,12 @@ struct PackedGroup {
   GANGLION_SIMD_INLINE __m256 header(size_t which, size_t half) const {
     const __m256 value = _mm256_cvtph_ps(
         reinterpret_cast<const __m128i*>(tile + Layout::block(group) + which)[half]);
-    return kHasOffset ? value * _mm256_cvtepi32_ps(factor(which, half)) : value;
+    return kHasOffset && Layout::kFactors > 0 ? value * _mm256_cvtepi32_ps(factor(which, half))
+                                              : value;
   }
   GANGLION_SIMD_INLINE __m256 scale(size_t half) const { return header(0, half); }
   GANGLION_SIMD_INLINE __m256 offset(size_t half) const {
-    return _mm256_fmsub_ps(scale(half), _mm256_set1_ps(8), header(1, half));
+    return _mm256_fmsub_ps(scale(half), _mm256_set1_ps(centre_of(Type)), header(1, half));
   }
   GANGLION_SIMD_INLINE __m256i weights(size_t half, int step) const {
     const __m256i codes = extract<Layout::kBits>(tile + Layout::codes(group, half), step);

@@ -18,15 +18,12 @@ namespace ganglion::llm::avx2 {
 constexpr int kSteps = 16;
 
 // Offsets count 32-byte vectors. A block is: the rows' F16 scales, their F16 minimum scales
-// (Q4_K), and its groups. A group is: two lots of 16 factors (Q4_K and Q6_K), then kBits vectors
+// (if any), and its groups. A group is: two lots of 16 factors (in the K types), then kBits vectors
 // for rows 0-7 and kBits for rows 8-15.
 template <TensorType Type>
 struct TileLayout {
-  static constexpr int kBits = Type == TensorType::kQ8_0   ? 8
-                               : Type == TensorType::kQ6_K ? 6
-                               : Type == TensorType::kQ5_0 ? 5
-                                                           : 4;
-  static constexpr bool kHasOffset = Type == TensorType::kQ4_K;
+  static constexpr int kBits = info(Type).code_bits;
+  static constexpr bool kHasOffset = info(Type).has_minimum;
   static constexpr size_t kGroups = info(Type).block_values / kGroup;
   static constexpr size_t kHeader = kHasOffset ? 2 : 1;
   static constexpr size_t kFactors = kGroups > 1 ? 1 : 0;

@@ -114,6 +114,8 @@ const KernelSet* avx512_vnni_kernels() {
                                   simd::multiply_float<Avx512>,
                                   Elements::rms_norm,
                                   Elements::swiglu,
+                                  Elements::geglu,
+                                  Elements::soft_cap,
                                   Elements::to_half,
                                   Elements::softmax};
   const bool supported = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

@@ -14,6 +14,7 @@ using std::string;
 constexpr int64_t kMaxInteger = INT32_MAX;  // So that no operation can overflow 64 bits.
 constexpr size_t kMaxNeedleBytes = 256;     // Searching and joining cost the product of two sizes.
 constexpr int64_t kMaxIndent = 8;
+constexpr size_t kMaxItems = 1 << 16;
 
 const string& short_string(const Value& value, const string& operation) {
   const auto& text = value.expect<string>(operation);
@@ -64,6 +65,9 @@ Value call_with_one(const string& name, const Value& subject) {
   if (name == "is defined") return {subject.as<Undefined>() == nullptr};
   if (name == "is undefined") return {subject.as<Undefined>() != nullptr};
   if (name == "is none") return {subject.as<std::nullptr_t>() != nullptr};
+  if (name == "is true" || name == "is false") {
+    return {subject.as<bool>() != nullptr && *subject.as<bool>() == (name == "is true")};
+  }
   if (name == "is string") return {subject.as<string>() != nullptr};
   if (name == "is mapping") return {subject.as<Dict>() != nullptr};
   if (name == "is iterable")
@@ -83,6 +87,42 @@ Value call_with_one(const string& name, const Value& subject) {
   throw Error("'" + name + "' is not supported");
 }
 
+List split(const string& text, const string& separator) {
+  if (separator.empty()) throw Error("the separator is empty");
+  List parts;
+  for (size_t start = 0; start <= text.size();) {
+    if (parts.size() == kMaxItems) throw Error("a string has too many parts");
+    const size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back({text.substr(start, end - start)});
+    start = end + separator.size();
+  }
+  return parts;
+}
+
+Value call_string_method(const string& name, string text, const string& argument) {
+  if (name == ".startswith") return {text.starts_with(argument)};
+  if (name == ".endswith") return {text.ends_with(argument)};
+  if (name == ".split") return {split(text, argument)};
+  if (name != ".strip" && name != ".lstrip" && name != ".rstrip")
+    throw Error("'" + name + "' is not supported");
+  if (name != ".lstrip") text.erase(text.find_last_not_of(argument) + 1);
+  if (name != ".rstrip") text.erase(0, text.find_first_not_of(argument));
+  return {std::move(text)};
+}
+
+List range(const List& arguments) {
+  const auto number = [&](size_t index) { return arguments[index].expect<int64_t>("range"); };
+  const int64_t end = number(arguments.size() == 1 ? 0 : 1);
+  const int64_t step = arguments.size() == 3 ? number(2) : 1;
+  List numbers;
+  for (int64_t at = arguments.size() == 1 ? 0 : number(0); step < 0 ? at > end : at < end;
+       at += step) {
+    if (numbers.size() == kMaxItems) throw Error("a range is too long");
+    numbers.emplace_back().data = at;
+  }
+  return numbers;
+}
+
 }  // namespace
 
 Value apply_operator(const string& name, const Value& left, const Value& right) {
@@ -100,7 +140,12 @@ Value apply_operator(const string& name, const Value& left, const Value& right) 
 }
 
 Value call_builtin(const string& name, const List& arguments) {
+  if (name == "range" && !arguments.empty() && arguments.size() <= 3) return {range(arguments)};
   if (arguments.size() == 1) return call_with_one(name, arguments[0]);
+  if (name.starts_with('.') && arguments.size() == 2) {
+    return call_string_method(name, arguments[0].expect<string>(name),
+                              short_string(arguments[1], name));
+  }
   if (name == "|tojson" && arguments.size() == 2) {
     if (arguments[1].expect<int64_t>(name) > kMaxIndent) throw Error("the indent is too large");
     return {arguments[0].json(arguments[1].expect<int64_t>(name))};

@@ -129,8 +129,11 @@ class Parser {
 
   Node assignment() {
     const std::string target = name();
+    const std::string member = accept(".") ? name() : "";
     expect("=");
-    return make(Kind::kSet, target, expression());
+    Node node = make(Kind::kSet, target, expression());
+    if (!member.empty()) adopt(node, literal({member}));
+    return node;
   }
 
   Node expression() {
@@ -188,7 +191,8 @@ class Parser {
         node = make(Kind::kMember, {}, std::move(node), at(":") ? Node() : expression());
         if (accept(":")) {
           node.kind = Kind::kSlice;
-          adopt(node, at("]") ? Node() : expression());
+          adopt(node, at("]") || at(":") ? Node() : expression());
+          if (accept(":")) adopt(node, expression());
         }
         expect("]");
       } else {
@@ -227,6 +231,12 @@ class Parser {
     Node node = accept("[") ? Node{Kind::kList} : make(Kind::kName, name());
     if (node.kind == Kind::kList) {
       elements(node, "]");
+    } else if (node.name == "namespace" && accept("(")) {
+      node.kind = Kind::kNamespace;
+      while (!accept(")")) {
+        adopt(node, assignment());
+        if (!at(")")) expect(",");
+      }
     } else if (accept("(")) {
       node.kind = Kind::kCall;
       elements(node, ")");

@@ -43,11 +43,9 @@ class Renderer {
       case Kind::kFor:
         run_loop(node);
         break;
-      case Kind::kSet: {
-        Value value = evaluate(node.children[0]);
-        scopes_.back()[node.name] = std::move(value);
+      case Kind::kSet:
+        assign(node);
         break;
-      }
       default:
         output_ += evaluate(node).text();
     }
@@ -59,6 +57,28 @@ class Renderer {
   void charge(size_t bytes) {
     if (bytes > budget_) throw Error("it needs more work or memory than the limit allows");
     budget_ -= bytes;
+  }
+
+  void assign(const Node& node) {
+    Value value = evaluate(node.children[0]);
+    if (node.children.size() == 1) {
+      scopes_.back()[node.name] = std::move(value);
+      return;
+    }
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->find(node.name); found != scope->end()) {
+        return set_member(found->second, node.children[1].literal.text(), std::move(value));
+      }
+    }
+    throw Error("'" + node.name + "' is not a namespace");
+  }
+
+  void set_member(Value& object, const std::string& key, Value value) {
+    charge(object.expect<Dict>("set").size() * (key.size() + 1));
+    if (value.depth() >= kMaxValueDepth) throw Error("a namespace is nested too deeply");
+    Dict& members = std::get<Dict>(object.data);
+    std::erase_if(members, [&](const Member& member) { return member.key == key; });
+    members.push_back({key, std::move(value)});
   }
 
   const Node& branch(const Node& node) {
@@ -127,9 +147,22 @@ class Renderer {
         if (list.depth() > kMaxValueDepth) throw Error("a list is nested too deeply");
         return list;
       }
+      case Kind::kNamespace: {
+        Value object{Dict{}};
+        for (const Node& member : node.children)
+          set_member(object, member.name, evaluate(member.children[0]));
+        return object;
+      }
       case Kind::kSlice: {
         const List parts = evaluate_children(node);
         const auto& list = parts[0].expect<List>("slicing");
+        if (parts.size() > 3) {
+          if (!parts[3].equals({int64_t{-1}}) || parts[1].as<Undefined>() == nullptr ||
+              parts[2].as<Undefined>() == nullptr) {
+            throw Error("of slices with a step, only [::-1] is supported");
+          }
+          return {List(list.rbegin(), list.rend())};
+        }
         const size_t start = slice_bound(parts[1], std::ssize(list), 0);
         const size_t end =
             std::max(start, slice_bound(parts[2], std::ssize(list), std::ssize(list)));
