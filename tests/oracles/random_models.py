@@ -47,12 +47,8 @@ def train_sentence_piece(adds_space: bool, texts: list[str]) -> Tokenizer:
         vocab_size=VOCABULARY - 270, limit_alphabet=90, show_progress=False
     )
     learner.train_from_iterator(texts, trainer)
-    learned = sorted(learner.get_vocab(), key=learner.token_to_id)
-    pieces = (
-        _SPECIALS
-        + [f"<0x{byte:02X}>" for byte in range(256)]
-        + [p for p in learned if p not in _SPECIALS]
-    )
+    learned = sorted(learner.get_vocab().keys() - _SPECIALS, key=learner.token_to_id)
+    pieces = _SPECIALS + [f"<0x{byte:02X}>" for byte in range(256)] + learned
     vocabulary = {piece: index for index, piece in enumerate(pieces)}
     splits = [(piece[:at], piece[at:]) for piece in learned for at in range(1, len(piece))]
     merges = [pair for pair in splits if set(pair) <= vocabulary.keys()]

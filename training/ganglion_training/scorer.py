@@ -43,9 +43,10 @@ class Scorer:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self._halved = _has_fast_bfloat16(self.device)
         self.tokenizer = AutoTokenizer.from_pretrained(base)
-        self._body = AutoModel.from_pretrained(
-            base, dtype=torch.bfloat16 if self._halved else torch.float32
-        )
+        self._body = AutoModel.from_pretrained(base, dtype="auto")
+        for module in self._body.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.to(torch.bfloat16 if self._halved else torch.float32)
         self.config = self._body.config
         if self.config.model_type != "llama" or not self.config.tie_word_embeddings:
             raise ValueError(f"{base} is not a llama model with a tied output head")
