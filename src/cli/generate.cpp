@@ -5,6 +5,9 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/model_argument.h"
+#include "llm/draft/drafter.h"
+#include "llm/grammar/constraint.h"
+#include "llm/grammar/json_schema.h"
 
 namespace ganglion::cli {
 namespace {
@@ -16,6 +19,9 @@ struct Arguments {
   std::string prompt;
   std::string system;
   std::string adapter;
+  std::string schema;
+  std::string draft;
+  bool no_speculation = false;
   bool raw = false;
   int64_t tokens = 256;
   int64_t context = 0;
@@ -60,17 +66,43 @@ void report(const llm::Generation& result, size_t prompt_tokens) {
       fmt::format("prompt: {} tokens at {:.0f} tokens/s; reply: {} tokens", prompt_tokens,
                   static_cast<double>(prompt_tokens) / result.prefill_seconds, result.tokens);
   if (result.decode_steps > 0)
-    line += fmt::format(" at {:.1f} tokens/s",
-                        static_cast<double>(result.decode_steps) / result.decode_seconds);
+    line += fmt::format(
+        " at {:.1f} tokens/s",
+        static_cast<double>(result.tokens - result.tokens_at_prefill) / result.decode_seconds);
+  if (result.forced > 0) line += fmt::format("; {} forced", result.forced);
+  if (result.guessed > 0)
+    line += fmt::format("; {} of {} guessed right", result.accepted, result.guessed);
   if (result.stop == llm::StopReason::kMaxTokens) line += "; cut off by --tokens";
   if (result.stop == llm::StopReason::kContextFull) line += "; cut off because the context is full";
   fmt::print(stderr, "{}\n", line);
+}
+
+Result<llm::Grammar> read_schema(const std::string& argument) {
+  const bool is_inline = argument.starts_with('{');
+  GANGLION_ASSIGN(const std::string text,
+                  is_inline ? argument : read_file(argument, llm::kMaxSchemaBytes));
+  auto grammar = llm::grammar_of_schema(text);
+  GANGLION_TRY(grammar.status().within(is_inline ? "--schema" : argument));
+  return grammar;
+}
+
+Result<llm::Session> open_draft(const std::string& name, llm::ThreadPool& pool, size_t context) {
+  GANGLION_ASSIGN(const std::string path, resolve_model(name));
+  GANGLION_ASSIGN(const auto model, llm::Model::load(path));
+  GANGLION_ASSIGN(llm::Session session, llm::Session::create(model, pool, {context}));
+  session.warm_up();
+  return session;
 }
 
 Status run(const Arguments& arguments) {
   GANGLION_ASSIGN(const std::string path, resolve_model(arguments.model));
   GANGLION_ASSIGN(const auto model, llm::Model::load(path));
   GANGLION_ASSIGN(const auto prompt, prompt_tokens(*model, arguments));
+  std::optional<llm::Constraint> constraint;
+  if (!arguments.schema.empty()) {
+    GANGLION_ASSIGN(llm::Grammar grammar, read_schema(arguments.schema));
+    constraint.emplace(std::move(grammar), model->tokenizer());
+  }
   llm::SessionOptions options;
   options.context = arguments.context > 0 ? arguments.context : prompt.size() + arguments.tokens;
   if (!arguments.adapter.empty()) {
@@ -79,11 +111,17 @@ Status run(const Arguments& arguments) {
   llm::ThreadPool pool(arguments.threads);
   GANGLION_ASSIGN(llm::Session session, llm::Session::create(model, pool, options));
   session.warm_up();
+  std::optional<llm::Session> smaller;
+  if (!arguments.draft.empty()) {
+    GANGLION_ASSIGN(smaller, open_draft(arguments.draft, pool, options.context));
+  }
+  llm::Drafter drafter(smaller ? &*smaller : nullptr);
   const llm::SamplerOptions sampler{arguments.temperature, static_cast<size_t>(arguments.top_k),
                                     arguments.top_p, static_cast<uint64_t>(arguments.seed)};
-  GANGLION_ASSIGN(
-      const auto result,
-      llm::generate(session, prompt, {static_cast<size_t>(arguments.tokens), sampler}, show));
+  const llm::GenerateOptions how{static_cast<size_t>(arguments.tokens), sampler,
+                                 constraint ? &*constraint : nullptr,
+                                 arguments.no_speculation ? nullptr : &drafter};
+  GANGLION_ASSIGN(const auto result, llm::generate(session, prompt, how, show));
   if (result.stop == llm::StopReason::kCancelled || !show("\n"))
     return errno_failure("cannot write the output");
   report(result, prompt.size());
@@ -103,6 +141,13 @@ const Registration kGenerate([] {
         .target = &arguments->raw,
         .excludes = "--system"},
        {"--adapter", "A LoRA adapter in GGUF format", &arguments->adapter},
+       {"--schema", "A JSON schema for the reply, or a file with one; {} is any JSON",
+        &arguments->schema},
+       {"--draft", "A smaller model with the same vocabulary, to guess tokens", &arguments->draft},
+       {.names = "--no-speculation",
+        .help = "Guess no tokens; the reply is the same",
+        .target = &arguments->no_speculation,
+        .excludes = "--draft"},
        {"-n,--tokens", "The most tokens to generate", &arguments->tokens, false, 1, 1 << 24},
        {"--context", "The context's length; 0 fits the prompt and the reply", &arguments->context,
         false, 0, 1 << 24},

@@ -1,4 +1,5 @@
-ganglion_room(llm USES ganglion_base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+ganglion_room(llm USES ganglion_base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc
+  nlohmann_json::nlohmann_json)
 
 # These files' plain loops rely on the vectoriser.
 file(GLOB vectorised CONFIGURE_DEPENDS kernels/*.cpp kernels/*/*.cpp format/grid_search.cpp

@@ -5,7 +5,7 @@ target_link_libraries(test_models PUBLIC ganglion_llm test_support)
 target_precompile_headers(test_models REUSE_FROM test_support)
 target_compile_options(test_models PRIVATE -O0)
 
-ganglion_tests(llm test_models)
+ganglion_tests(llm test_models nlohmann_json::nlohmann_json)
 ganglion_fuzzers(ganglion_llm)
 
 # The program that the Python comparisons in tests/oracles drive.

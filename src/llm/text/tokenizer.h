@@ -39,6 +39,7 @@ class Tokenizer {
   std::string decode(std::span<const Token> tokens) const;
 
   size_t size() const { return pieces_.size(); }
+  std::span<const Token> specials() const { return specials_; }
   std::optional<Token> bos() const { return bos_; }
   std::optional<Token> eos() const { return eos_; }
   // Whether the token ends a turn or the text.
