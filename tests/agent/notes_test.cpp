@@ -121,6 +121,7 @@ TEST(NotesFile, TakesWhatEditorsSave) {
 TEST(NotesFile, RefusesWhatItWouldMisread) {
   EXPECT_TRUE(fails_with(parse_notes("ok\n10.0.0.256 is fine").status(), "line 2: '10.0.0.256'"));
   EXPECT_TRUE(fails_with(parse_notes("10.0.0.0/40 is fine").status(), "not an address"));
+  EXPECT_TRUE(fails_with(parse_notes("host10.0.0.1 is fine").status(), "not an address"));
   EXPECT_TRUE(fails_with(parse_notes("until 2026-02-30").status(), "not a date"));
   EXPECT_TRUE(fails_with(parse_notes(std::string("a\0b\0", 4)).status(), "UTF-8"));
   EXPECT_TRUE(fails_with(parse_notes(std::string(kMaxNoteBytes + 1, 'a')).status(), "limit"));

@@ -32,7 +32,8 @@ def read_notes(source: Path) -> list[Note]:
             fields = line.split("\t")
             if len(fields) != 4:
                 raise ValueError(f"{path}:{number}: expected 4 tab-separated fields")
-            note = Note(*fields)
+            meaning, topic, otherwise = (field.strip().lower() for field in fields[:3])
+            note = Note(meaning, topic, otherwise, fields[3])
             if not {note.meaning, note.otherwise} <= set(MEANINGS) or note.topic not in TOPICS:
                 raise ValueError(f"{path}:{number}: unknown meaning or topic")
             notes.append(note)

@@ -20,7 +20,8 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 Result<Reading> reading_named(std::string_view label) {
   for (size_t index = 0; index < kReadingCount; ++index) {
-    if (name(static_cast<Reading>(index)) == label) return static_cast<Reading>(index);
+    if (name(static_cast<Reading>(index)) == ascii_lowercase(label))
+      return static_cast<Reading>(index);
   }
   return invalid("'{}' is not one of none, allow, ask, limit, drop", printable(label));
 }
@@ -31,7 +32,7 @@ Result<LabelledNote> parse_line(std::string_view line) {
   }
   LabelledNote note;
   GANGLION_ASSIGN(note.meaning, reading_named(take_until(line, '\t')));
-  note.topic = take_until(line, '\t');
+  note.topic = ascii_lowercase(take_until(line, '\t'));
   GANGLION_ASSIGN(note.otherwise, reading_named(take_until(line, '\t')));
   note.text = trimmed(line);
   if (!is_topic(note.topic)) return invalid("'{}' is not a topic", printable(note.topic));

@@ -45,11 +45,21 @@ std::optional<Mention> read_addresses(const std::string& text) {
   return Mention{*first, *last};
 }
 
+// As in "host10.0.0.1", where a space is missing.
+bool holds_four_numbers(std::string_view text) {
+  size_t dots = 0;
+  for (size_t at = 1; at + 1 < text.size() && dots < 3; ++at) {
+    if (is_digit(text[at])) continue;
+    dots = text[at] == '.' && is_digit(text[at - 1]) && is_digit(text[at + 1]) ? dots + 1 : 0;
+  }
+  return dots == 3;
+}
+
 bool looks_like_address(std::string_view text) {
   const bool dotted =
       is_digit(text[0]) && text.find_first_not_of("0123456789./-:") == kNone &&
       std::count(text.begin(), text.end(), '.') >= (text.find('/') == kNone ? 3 : 2);
-  return dotted ||
+  return dotted || holds_four_numbers(text) ||
          (text.find("::") != kNone && text.find_first_not_of("0123456789abcdef:/") == kNone);
 }
 
