@@ -32,6 +32,7 @@ class ScriptedJudge final : public Judge {
         {"drop", leaning(Reading::kDrop, kReadingCount)},
         {"murky", leaning(Reading::kAllow, kReadingCount, 0.5)},
         {"either", {0.5, 0, 0, 0, 0.5}},
+        {"milder", {0.2, 0, 0, 0.8, 0}},
         {"hardly", {0.8, 0.2, 0, 0, 0}},
         {"probably", {0.2, 0.8, 0, 0, 0}}};
     return readings.at(note.substr(note.rfind(' ') + 1));
@@ -103,6 +104,7 @@ TEST_F(Deciding, DoubtAboutANoteGoesToTheOperator) {
 
 TEST_F(Deciding, ARuleNeedsMoreCertaintyAboutANoteThanHoldingBackDoes) {
   expect("probably", Choice::kNothing, Ground::kNote);
+  expect("milder", Choice::kRateLimit, Ground::kNote);
   expect("hardly", Choice::kAskOperator, Ground::kUnclearNote);
   EXPECT_EQ(with("hardly").leaning, Choice::kDrop);
 }

@@ -1,5 +1,7 @@
 #include "agent/reason/decide.h"
 
+#include <numeric>
+
 #include "agent/notes/relevance.h"
 #include "agent/reason/heuristic.h"
 #include "base/stopwatch.h"
@@ -72,21 +74,12 @@ class Deliberation {
     return {};
   }
 
-  Choice asked_by(Reading reading) const {
-    return reading == Reading::kNothing ? decision_.choice_without_notes : choice_for(reading);
-  }
-
   // Empty if the note asks nothing of this traffic.
   Result<std::optional<Verdict>> read(const RelevantNote& relevant, const std::string& subject) {
     GANGLION_ASSIGN(const Belief readings, judge_.read(relevant.wording, subject));
-    // Readings that come to the same thing are no reason for doubt.
-    Belief outcomes(kChoiceCount);
-    for (size_t index = 0; index < kReadingCount; ++index) {
-      outcomes[static_cast<size_t>(asked_by(static_cast<Reading>(index)))] += readings[index];
-    }
-    const auto outcome = likeliest<Choice>(outcomes);
+    const NoteOutcome outcome = outcome_of(readings, decision_.choice_without_notes);
     Verdict verdict{relevant.note, Choice::kAskOperator, Ground::kUnclearNote, outcome.probability};
-    if (outcome.probability < confidence_needed(outcome.value)) {
+    if (!outcome.is_sure) {
       verdict.leaning = outcome.value;
       return std::optional(verdict);
     }
@@ -197,6 +190,20 @@ class Deliberation {
 };
 
 }  // namespace
+
+NoteOutcome outcome_of(const Belief& readings, Choice without_notes) {
+  Belief outcomes(kChoiceCount);
+  for (size_t index = 0; index < kReadingCount; ++index) {
+    const auto reading = static_cast<Reading>(index);
+    outcomes[static_cast<size_t>(
+        reading == Reading::kNothing ? without_notes : choice_for(reading))] += readings[index];
+  }
+  const auto best = likeliest<Choice>(outcomes);
+  const double milder =
+      std::accumulate(outcomes.begin() + static_cast<int>(best.value) + 1, outcomes.end(), 0.0);
+  return {best.value, best.probability,
+          best.is_sure() && (best.value >= Choice::kAskOperator || milder <= kMaxChanceOfDefiance)};
+}
 
 Result<Decision> decide(const Incident& incident, const Plan& plan, std::span<const Note> notes,
                         Judge* model) {

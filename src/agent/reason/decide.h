@@ -9,12 +9,16 @@ namespace ganglion::agent {
 
 // A model's answer counts from this probability up.
 constexpr double kMinConfidence = 0.7;
-// To make a rule where a note applies it must be surer, since the note might have said not to.
-constexpr double kMinConfidenceForRule = 0.9;
+// A rule also needs the chance that a note asked for something milder to be at most this.
+constexpr double kMaxChanceOfDefiance = 0.1;
 
-constexpr double confidence_needed(Choice after_note) {
-  return after_note < Choice::kAskOperator ? kMinConfidenceForRule : kMinConfidence;
-}
+// What a note most likely makes of the choice. Readings that come to the same thing add up.
+struct NoteOutcome {
+  Choice value = Choice::kNothing;
+  double probability = 0;
+  bool is_sure = false;
+};
+NoteOutcome outcome_of(const Belief& readings, Choice without_notes);
 
 enum class Decider : uint8_t { kModel, kHeuristic };
 

@@ -9,14 +9,10 @@ namespace ganglion::agent {
 namespace {
 
 SubjectReading reading_of(std::string subject, const Belief& belief) {
-  const auto chance = [&](Reading reading) { return belief[static_cast<size_t>(reading)]; };
   const auto reading =
       static_cast<Reading>(std::max_element(belief.begin(), belief.end()) - belief.begin());
-  const bool drops = reading == Reading::kNothing || reading == Reading::kDrop;
-  const double confidence =
-      drops ? chance(Reading::kNothing) + chance(Reading::kDrop) : chance(reading);
-  return {std::move(subject), reading, confidence,
-          confidence >= confidence_needed(drops ? Choice::kDrop : choice_for(reading))};
+  const NoteOutcome outcome = outcome_of(belief, Choice::kDrop);
+  return {std::move(subject), reading, outcome.probability, outcome.is_sure};
 }
 
 Result<NoteView> view_for(const Note& note, std::span<const Mention> hosts, Judge& judge) {
