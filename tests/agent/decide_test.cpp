@@ -10,7 +10,7 @@ namespace ganglion::agent {
 namespace {
 
 template <typename Enum>
-Belief leaning(Enum answer, size_t count, double probability = 0.95) {
+Belief leaning(Enum answer, size_t count, double probability = 0.97) {
   Belief belief(count, (1 - probability) / static_cast<double>(count - 1));
   belief[static_cast<size_t>(answer)] = probability;
   return belief;

@@ -27,11 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--site-notes", type=Path, help="your own labelled notes: a .tsv file or a folder of them")
     add("--site-cases", type=Path, help="your own labelled incidents, in the format of --cases")
     add("--base", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a repository or folder")
-    add(
-        "--teacher",
-        default="HuggingFaceTB/SmolLM2-1.7B-Instruct",
-        help="a repository or folder, the model's name at --teacher-url, or 'none'",
-    )
+    add("--teacher", help="a repository or folder, or the model's name at --teacher-url")
     add("--teacher-url", help="an OpenAI-compatible server, such as http://127.0.0.1:11434/v1")
     add("--run", type=Path, default=_TRAINING / "runs", help="the folder for checkpoints")
     add("--output", type=Path, default=_TRAINING / "runs/recipe.gguf")
@@ -61,7 +57,9 @@ def job_of(arguments: argparse.Namespace) -> Job:
 
 
 def teacher_of(arguments: argparse.Namespace, job: Job) -> Score | None:
-    if arguments.teacher == "none":
+    if arguments.teacher is None:
+        if arguments.teacher_url:
+            raise ValueError("--teacher-url needs --teacher, the name of a model on that server")
         return None
     name = hashlib.sha256(f"{arguments.teacher_url} {arguments.teacher}".encode()).hexdigest()
     answers = job.folder / f"teacher-{name[:8]}.json"

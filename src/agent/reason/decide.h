@@ -10,7 +10,7 @@ namespace ganglion::agent {
 // A model's answer counts from this probability up.
 constexpr double kMinConfidence = 0.7;
 // A rule also needs the chance that a note asked for something milder to be at most this.
-constexpr double kMaxChanceOfDefiance = 0.1;
+constexpr double kMaxChanceOfDefiance = 0.06;
 
 // What a note most likely makes of the choice. Readings that come to the same thing add up.
 struct NoteOutcome {
