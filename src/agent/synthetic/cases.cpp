@@ -57,7 +57,7 @@ std::vector<Case> generate_cases(uint64_t seed, size_t scenarios) {
     const Evidence& evidence = incidents.front().evidence;
     Plan plan = make_plan(incidents.front());
     const Case measured = make_case(evidence, spec.kind, plan);
-    
+
     const bool is_new = seen.insert(measured.choice.stem + measured.choice.text).second;
     if (!is_new && !random.chance(chance_to_repeat(evidence, spec.kind, plan))) continue;
     if (!is_new || (plan.candidates.front().is_harmless() && random.chance(0.7))) {
