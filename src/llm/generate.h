@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "llm/sampler.h"
 #include "llm/session.h"
@@ -12,15 +14,32 @@ namespace ganglion::llm {
 class Constraint;
 class Drafter;
 
+// Log-probabilities at temperature 1, before penalties and constraints. A forced token has 0.
+struct TokenOdds {
+  Token token = 0;
+  float log_probability = 0;
+  std::vector<std::pair<Token, float>> likeliest;
+};
+
 struct GenerateOptions {
   size_t max_tokens = 256;
   SamplerOptions sampler;
   // With one, the reply is always whole: it is closed early if the tokens run out.
   Constraint* constraint = nullptr;
+  // If not empty, the reply is free until it has spelled this, and constrained from there on.
+  std::string trigger;
   Drafter* drafter = nullptr;
+  // The reply ends before the first of these, however it is cut into tokens.
+  std::vector<std::string> stops;
+  // If set, gets each token before its text is emitted, with this many of the likeliest.
+  std::function<void(const TokenOdds&)> see_odds;
+  size_t alternatives = 0;
 };
 
-enum class StopReason : uint8_t { kEndOfText, kMaxTokens, kContextFull, kCancelled };
+// Gets the text as it comes, always as whole UTF-8 characters. Returns false to cancel.
+using Emit = std::function<bool(std::string_view)>;
+
+enum class StopReason : uint8_t { kEndOfText, kMaxTokens, kContextFull, kCancelled, kStopText };
 
 struct Generation {
   StopReason stop = StopReason::kMaxTokens;
@@ -34,10 +53,8 @@ struct Generation {
   double decode_seconds = 0;
 };
 
-// Continues `prompt`. `emit` gets the text as it comes, always as whole UTF-8 characters, and
-// returns false to cancel.
+// Continues `prompt`.
 Result<Generation> generate(Session& session, std::span<const Token> prompt,
-                            const GenerateOptions& options,
-                            const std::function<bool(std::string_view)>& emit);
+                            const GenerateOptions& options, const Emit& emit);
 
 }  // namespace ganglion::llm

@@ -13,6 +13,13 @@ struct SamplerOptions {
   size_t top_k = 40;       // 0 keeps every token.
   double top_p = 0.95;     // Keeps the fewest tokens whose probabilities reach this sum.
   uint64_t seed = 0;
+  double min_p = 0;  // Drops tokens less likely than this share of the likeliest.
+  // The penalties fall on tokens among the last `penalty_window` of the prompt and reply.
+  double repeat_penalty = 1;     // Divides a positive logit, and multiplies a negative one.
+  double presence_penalty = 0;   // Subtracted once.
+  double frequency_penalty = 0;  // Subtracted for each appearance.
+  size_t penalty_window = 64;
+  std::vector<std::pair<Token, float>> biases;  // Added to these tokens' logits.
 };
 
 // Picks tokens from logits. The same seed and logits give the same tokens.

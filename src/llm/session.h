@@ -20,6 +20,10 @@ struct SessionOptions {
   size_t context = 2048;  // The longest prompt. Lowered to the model's own limit.
   std::shared_ptr<const Adapter> adapter;
   size_t batch = kMaxBatch;  // Tokens in one pass over the weights.
+  // Room for all sequences, and for the prefixes of earlier ones. Raised to the context.
+  size_t cache_tokens = 0;
+  bool has_byte_cache = false;  // 8-bit keys and values, in place of F16.
+  bool uses_shortlist = false;  // Exact logits only for the likeliest tokens of a cheaper head.
 };
 
 // One sequence's KV cache and buffers. Not thread-safe.
