@@ -27,6 +27,7 @@ struct Frame {
   int64_t time_ns = 0;  // Since the Unix epoch; never negative.
   uint32_t wire_length = 0;
   LinkType link = LinkType::kEthernet;
+  uint32_t weight = 1;  // How many packets this one stands for: N in a 1:N sample. Never 0.
 };
 
 }  // namespace ganglion::nic
