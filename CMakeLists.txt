@@ -10,7 +10,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
-foreach(room base llm models nic rules agent cli)
+foreach(room base llm models nic rules agent serve cli)
   add_subdirectory(src/${room})
 endforeach()
 

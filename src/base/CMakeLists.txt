@@ -1,1 +1,2 @@
-ganglion_room(base USES fmt::fmt Threads::Threads PRIVATE PkgConfig::utf8proc)
+ganglion_room(base USES fmt::fmt Threads::Threads
+  PRIVATE PkgConfig::prometheus PkgConfig::spdlog PkgConfig::utf8proc PkgConfig::yaml)

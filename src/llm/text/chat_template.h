@@ -6,17 +6,13 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "llm/text/conversation.h"
 
 namespace ganglion::llm {
 
 namespace jinja {
 struct Node;
 }
-
-struct Message {
-  std::string role;  // "system", "user" or "assistant".
-  std::string content;
-};
 
 // A model's Jinja chat template. Immutable and thread-safe. docs/engine.md lists the syntax that
 // is understood and the limits; anything beyond them is an error.

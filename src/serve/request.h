@@ -1,0 +1,125 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/units.h"
+#include "llm/text/conversation.h"
+#include "llm/token.h"
+
+namespace ganglion::serve {
+
+// What a model is asked. Whatever is added here must also go into schedule/request_key.cpp.
+
+// A conversation if that has messages, and otherwise `text`. Either follows `tokens`.
+struct Prompt {
+  // Goes to the model as it is, so the special tokens that it spells take effect.
+  std::string text;
+  // Goes through the model's template. Special tokens that it spells stay plain text.
+  llm::Conversation conversation;
+  std::vector<llm::Token> tokens;
+  std::string go_template;  // In place of the model's.
+  std::string suffix;       // What follows the reply, for a model that fills in the middle.
+};
+
+// What is empty comes from the model's stored parameters, and failing those is Ollama's default.
+struct Sampling {
+  std::optional<double> temperature;
+  std::optional<double> top_k;
+  std::optional<double> top_p;
+  std::optional<double> min_p;
+  std::optional<double> repeat_penalty;
+  std::optional<double> presence_penalty;
+  std::optional<double> frequency_penalty;
+  std::optional<double> penalty_window;  // Negative for the whole context.
+  std::optional<double> max_tokens;      // 0 or less fills the context.
+  std::optional<int64_t> seed;           // Negative for a random one.
+  std::vector<std::string> stops;        // Beside the model's own.
+  std::vector<std::pair<llm::Token, float>> biases;
+};
+
+struct Generate {
+  Sampling sampling;
+  std::string schema;  // A JSON schema that the reply satisfies.
+  bool must_call_tool = false;
+  bool may_call_several = true;
+  std::optional<size_t> odds;  // Report each token's odds, with this many of the likeliest.
+  bool wants_tokens = false;   // Fill Answer::context.
+};
+
+// How likely each option is to come next.
+struct Score {
+  std::vector<std::string> options;
+};
+
+// The prompt is not used.
+struct Embed {
+  std::vector<std::string> inputs;
+};
+
+// Only loads the model.
+struct Load {};
+
+// What to do with a prompt that the context cannot hold. The answer says what was dropped.
+enum class Overflow : uint8_t {
+  kRefuse,
+  kDropMessages,  // The oldest, but never a system message or the last.
+  kCut,           // Messages first, and then tokens.
+};
+
+struct Request {
+  std::string model;  // A name in the catalog, never a path. Empty for the default model.
+  Prompt prompt;
+  std::variant<Generate, Score, Embed, Load> work;
+  size_t context = 0;  // 0 for the model's.
+  Overflow overflow = Overflow::kRefuse;
+  std::optional<Seconds> keep_alive;  // How long the model then stays. Negative for ever.
+  bool may_reuse = true;              // Take a cached answer, or join an identical request.
+};
+
+struct TokenText {
+  std::string text;  // May be part of a character.
+  float log_probability = 0;
+};
+
+struct Odds {
+  TokenText chosen;
+  std::vector<TokenText> likeliest;
+};
+
+// A stretch of a generated reply.
+struct Piece {
+  std::string text;
+  std::string thinking;
+  std::vector<llm::ToolCall> tool_calls;
+  std::vector<Odds> odds;
+
+  bool empty() const {
+    return text.empty() && thinking.empty() && tool_calls.empty() && odds.empty();
+  }
+};
+
+struct Answer {
+  Piece reply;                      // For Generate: all the pieces together.
+  bool is_cut = false;              // The tokens or the context ran out.
+  std::vector<llm::Token> context;  // The prompt and the reply.
+
+  // For Score. A score is a logit if every option is one token, and otherwise a log-likelihood.
+  std::vector<float> scores;
+  std::vector<double> probabilities;  // Among the options.
+
+  std::vector<std::vector<float>> embeddings;  // For Embed. Not normalised.
+
+  size_t prompt_tokens = 0;
+  size_t reused_tokens = 0;  // Of the prompt's, from a shared prefix.
+  size_t reply_tokens = 0;
+  size_t dropped_messages = 0;
+  size_t dropped_tokens = 0;
+  double wait_seconds = 0;  // From submit() to the start of inference, with any loading.
+  double prefill_seconds = 0;
+  double decode_seconds = 0;
+};
+
+}  // namespace ganglion::serve

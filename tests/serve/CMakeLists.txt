@@ -1,0 +1,2 @@
+ganglion_tests(serve ganglion_serve test_models)
+ganglion_fuzzers(ganglion_serve)
