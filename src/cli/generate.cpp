@@ -4,7 +4,9 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/engine_options.h"
 #include "cli/model_argument.h"
+#include "llm/batch/batcher.h"
 #include "llm/draft/drafter.h"
 #include "llm/grammar/constraint.h"
 #include "llm/grammar/json_schema.h"
@@ -30,6 +32,7 @@ struct Arguments {
   int64_t top_k = 40;
   double top_p = 0.95;
   int64_t seed = 0;
+  llm::SessionOptions engine;
 };
 
 Result<std::vector<llm::Token>> prompt_tokens(const llm::Model& model, const Arguments& arguments) {
@@ -103,14 +106,14 @@ Status run(const Arguments& arguments) {
     GANGLION_ASSIGN(llm::Grammar grammar, read_schema(arguments.schema));
     constraint.emplace(std::move(grammar), model->tokenizer());
   }
-  llm::SessionOptions options;
+  llm::SessionOptions options = arguments.engine;
   options.context = arguments.context > 0 ? arguments.context : prompt.size() + arguments.tokens;
   if (!arguments.adapter.empty()) {
     GANGLION_ASSIGN(options.adapter, llm::Adapter::load(arguments.adapter));
   }
   llm::ThreadPool pool(arguments.threads);
-  GANGLION_ASSIGN(llm::Session session, llm::Session::create(model, pool, options));
-  session.warm_up();
+  GANGLION_ASSIGN(const auto batcher, llm::Batcher::create(model, pool, options));
+  batcher->warm_up();
   std::optional<llm::Session> smaller;
   if (!arguments.draft.empty()) {
     GANGLION_ASSIGN(smaller, open_draft(arguments.draft, pool, options.context));
@@ -121,7 +124,7 @@ Status run(const Arguments& arguments) {
   const llm::GenerateOptions how{static_cast<size_t>(arguments.tokens), sampler,
                                  constraint ? &*constraint : nullptr,
                                  arguments.no_speculation ? nullptr : &drafter};
-  GANGLION_ASSIGN(const auto result, llm::generate(session, prompt, how, show));
+  GANGLION_ASSIGN(const auto result, llm::generate(*batcher, prompt, how, show));
   if (result.stop == llm::StopReason::kCancelled || !show("\n"))
     return errno_failure("cannot write the output");
   report(result, prompt.size());
@@ -158,7 +161,9 @@ const Registration kGenerate([] {
        {"--top-k", "Sample from this many tokens; 0 for all", &arguments->top_k},
        {"--top-p", "Sample from tokens up to this total probability", &arguments->top_p, false, 0,
         1},
-       {"--seed", "The sampler's seed", &arguments->seed}},
+       {"--seed", "The sampler's seed", &arguments->seed},
+       byte_cache_option(arguments->engine),
+       shortlist_option(arguments->engine)},
       [arguments] { return run(*arguments); }};
 });
 

@@ -11,6 +11,7 @@
 
 namespace ganglion::llm {
 
+class Batcher;
 class Constraint;
 class Drafter;
 
@@ -26,9 +27,11 @@ struct GenerateOptions {
   SamplerOptions sampler;
   // With one, the reply is always whole: it is closed early if the tokens run out.
   Constraint* constraint = nullptr;
+  Drafter* drafter = nullptr;
+  // How many tokens to guess in a step. If empty, as many as pay for themselves.
+  std::optional<size_t> guesses;
   // If not empty, the reply is free until it has spelled this, and constrained from there on.
   std::string trigger;
-  Drafter* drafter = nullptr;
   // The reply ends before the first of these, however it is cut into tokens.
   std::vector<std::string> stops;
   // If set, gets each token before its text is emitted, with this many of the likeliest.
@@ -53,8 +56,8 @@ struct Generation {
   double decode_seconds = 0;
 };
 
-// Continues `prompt`.
-Result<Generation> generate(Session& session, std::span<const Token> prompt,
+// Adds one task, and steps until it is done.
+Result<Generation> generate(Batcher& batcher, std::span<const Token> prompt,
                             const GenerateOptions& options, const Emit& emit);
 
 }  // namespace ganglion::llm

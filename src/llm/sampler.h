@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "base/status.h"
 #include "llm/token.h"
 
 namespace ganglion::llm {
@@ -20,6 +21,8 @@ struct SamplerOptions {
   double frequency_penalty = 0;  // Subtracted for each appearance.
   size_t penalty_window = 64;
   std::vector<std::pair<Token, float>> biases;  // Added to these tokens' logits.
+
+  Status check() const;
 };
 
 // Picks tokens from logits. The same seed and logits give the same tokens.
@@ -27,12 +30,20 @@ class Sampler {
  public:
   explicit Sampler(const SamplerOptions& options) : options_(options), random_(options.seed) {}
 
-  // `logits` is not empty and holds no NaN.
-  Token pick(std::span<const float> logits);
+  // `logits` are finite, and there is at least one. They are those of `candidates`, which ascend,
+  // or else of the whole vocabulary. `history` is what the penalties look at.
+  Token pick(std::span<const float> logits, std::span<const Token> history = {},
+             std::span<const Token> candidates = {});
 
  private:
+  std::span<const float> adjusted(std::span<const float> logits, std::span<const Token> history,
+                                  std::span<const Token> candidates);
+  Token draw(std::span<const float> logits);
+
   SamplerOptions options_;
   Random random_;
+  std::vector<float> adjusted_;
+  std::vector<Token> recent_;
   std::vector<Token> ranked_;
   std::vector<double> cumulative_;
 };

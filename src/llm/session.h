@@ -6,13 +6,16 @@
 #include <vector>
 
 #include "llm/adapter.h"
+#include "llm/cache/prefix_tree.h"
 #include "llm/model.h"
 #include "llm/observer.h"
 #include "llm/thread_pool.h"
 
 namespace ganglion::llm {
 
-class Transformer;
+class Runner;
+
+constexpr size_t kMaxCacheTokens = 1 << 24;
 
 struct SessionOptions {
   static constexpr size_t kMaxBatch = 128;
@@ -26,17 +29,17 @@ struct SessionOptions {
   bool uses_shortlist = false;  // Exact logits only for the likeliest tokens of a cheaper head.
 };
 
-// One sequence's KV cache and buffers. Not thread-safe.
+// Runs one prompt at a time; a Batcher runs several, and generates. Not thread-safe.
 //
-// Every call takes the whole prompt and computes only what follows the prefix that it shares
-// with the previous one. Results are the same to the bit for any batch size, thread count and
+// Every call takes the whole prompt and computes only what follows the longest prefix
+// that is in the cache. Results are the same to the bit for any batch size, thread count and
 // cached prefix. An empty or overlong prompt, or an unknown token, is an error that changes
 // nothing.
 class Session {
  public:
   // `pool` must outlive the session. Fails if the adapter does not fit the model.
   static Result<Session> create(std::shared_ptr<const Model> model, ThreadPool& pool,
-                                SessionOptions options = {});
+                                const SessionOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
@@ -58,24 +61,20 @@ class Session {
   // the output head.
   void warm_up(bool with_head = true);
 
-  // Forgets the cached prefix.
-  void reset() { cached_.clear(); }
+  // Empties the cache.
+  void reset();
   // How many tokens of the last prompt came from the cache.
   size_t reused_tokens() const { return reused_; }
-  size_t context() const { return options_.context; }
-  const Model& model() const { return *model_; }
+  size_t context() const;
+  const Model& model() const;
 
  private:
-  Session();
-  Status check_tokens(std::span<const Token> tokens) const;
-  Status rewind(std::span<const Token> prompt, size_t max_reused);
-  std::span<const Token> next_batch(std::span<const Token> prompt);
-  Result<size_t> advance(std::span<const Token> prompt);
+  explicit Session(std::unique_ptr<Runner> runner);
+  Status begin(std::span<const Token> prompt, size_t first_wanted);
+  size_t advance(std::span<const Token> prompt, size_t first_wanted, Observer* observer = nullptr);
 
-  std::shared_ptr<const Model> model_;
-  SessionOptions options_;
-  std::unique_ptr<Transformer> transformer_;
-  std::vector<Token> cached_;
+  std::unique_ptr<Runner> runner_;
+  PrefixTree::Path path_;
   size_t reused_ = 0;
 };
 

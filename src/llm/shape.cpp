@@ -112,8 +112,9 @@ Result<Shape> Shape::from_metadata(const Metadata& metadata) {
   GANGLION_ASSIGN(shape.layers, keys.count("block_count", 256));
   GANGLION_ASSIGN(shape.width, keys.count("embedding_length", 1 << 15));
   GANGLION_ASSIGN(shape.ffn_width, keys.count("feed_forward_length", 1 << 17));
-  GANGLION_ASSIGN(shape.heads, keys.count("attention.head_count", 256));
-  GANGLION_ASSIGN(shape.kv_heads, keys.count("attention.head_count_kv", 256, shape.heads));
+  GANGLION_ASSIGN(shape.heads, keys.count("attention.head_count", Shape::kMaxHeads));
+  GANGLION_ASSIGN(shape.kv_heads,
+                  keys.count("attention.head_count_kv", Shape::kMaxHeads, shape.heads));
   GANGLION_ASSIGN(shape.head_width,
                   keys.count("attention.key_length", 512, shape.width / shape.heads));
   GANGLION_ASSIGN(shape.max_context, keys.count("context_length", 1 << 24));

@@ -18,6 +18,8 @@ struct Variant {
 
 // The dimensions and constants of a transformer.
 struct Shape : Variant {
+  static constexpr size_t kMaxHeads = 256;
+
   std::string architecture;
   size_t layers = 0;
   size_t width = 0;

@@ -9,6 +9,7 @@ set(GTEST_SOURCE /usr/src/googletest/googletest CACHE PATH "GoogleTest's source 
 file(GLOB kernels CONFIGURE_DEPENDS ${root}/src/llm/kernels/*.cpp ${root}/src/llm/kernels/*/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${GANGLION_KERNEL_OPTIONS}")
 set(others ${root}/src/base/status.cpp ${root}/src/llm/format/tensor_type.cpp
+  ${root}/src/llm/format/random_blocks.cpp
   ${root}/tests/llm/kernels_test.cpp ${GTEST_SOURCE}/src/gtest-all.cc
   ${GTEST_SOURCE}/src/gtest_main.cc)
 set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS -O0)

@@ -45,7 +45,7 @@ TEST(DraftBudget, LosesAtMostItsAllowanceAndGainsWhereItCan) {
 TEST(Drafting, ChangesNoText) {
   const auto model = must(tiny_model().load());
   ThreadPool pool(1);
-  Session session = must(Session::create(model, pool));
+  const auto batcher = must(Batcher::create(model, pool, {}));
   Session smaller = must(Session::create(model, pool, {.context = 60}));
   Constraint list(
       must(grammar_of_schema(
@@ -56,10 +56,10 @@ TEST(Drafting, ChangesNoText) {
     for (const double temperature : {0.0, 0.7}) {
       const auto reply = [&](Drafter* drafter) {
         std::string all;
-        accepted +=
-            must(generate(session, random_tokens(5, 2), {150, {temperature}, constraint, drafter},
-                          [&](std::string_view text) { return !(all += text).empty(); }))
-                .accepted;
+        accepted += must(generate(*batcher, random_tokens(5, 2),
+                                  {150, {temperature}, constraint, drafter, 4},
+                                  [&](std::string_view text) { return !(all += text).empty(); }))
+                        .accepted;
         return all;
       };
       const std::string plain = reply(nullptr);

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "llm/format/blocks.h"
 #include "llm/format/gguf.h"
+#include "llm/format/random_blocks.h"
 #include "llm/kernels/kernel_set.h"
 
 namespace ganglion::llm {
@@ -28,45 +29,9 @@ float distance(const std::vector<float>& a, const std::vector<float>& b) {
   return largest;
 }
 
-// Random bits, so every code occurs, under scales of either sign that keep weights within about 1.
 std::vector<uint8_t> random_blocks(TensorType type, size_t count, Random& random) {
   std::vector<uint8_t> bytes(byte_size(type, count));
-  for (uint8_t& byte : bytes) byte = random.next();
-  for (size_t start = 0; start < bytes.size(); start += info(type).block_bytes) {
-    uint8_t* block = &bytes[start];
-    const auto value = static_cast<float>(2 * random.unit() - 1);
-    switch (type) {
-      case TensorType::kF32:
-        store(block, value);
-        break;
-      case TensorType::kF16:
-        store(block, float_to_half(value));
-        break;
-      case TensorType::kBF16:
-        store<uint16_t>(block, std::bit_cast<uint32_t>(value) >> 16);
-        break;
-      case TensorType::kQ8_0:
-        store(block, float_to_half(value / 128));
-        break;
-      case TensorType::kQ4_0:
-      case TensorType::kQ5_0:
-        store(block, float_to_half(value / 16));
-        break;
-      case TensorType::kQ4_1:
-      case TensorType::kQ5_1:
-        store(block, std::array{float_to_half(value / 20), float_to_half(-value / 2)});
-        break;
-      case TensorType::kQ5_K:
-        store(block, std::array{float_to_half(value / 1024), float_to_half(value / 68)});
-        break;
-      case TensorType::kQ4_K:
-        store(block, std::array{float_to_half(value / 512), float_to_half(value / 68)});
-        break;
-      case TensorType::kQ6_K:
-        store(block + 208, float_to_half(value / 2048));
-        break;
-    }
-  }
+  fill_random_blocks(type, 1, random, bytes);
   return bytes;
 }
 
@@ -197,17 +162,65 @@ TEST(Kernels, ElementWiseKernelsMatchTheReference) {
     for (int copy = 0; copy < 2; ++copy) out.insert(out.end(), x.begin(), x.end());
     out[48] = -500;
     kernels.swiglu(&out[48], y.data(), 48);
-    kernels.softmax(&out[96], 37, 0.5F);
-    EXPECT_NEAR(std::accumulate(out.begin() + 96, out.end(), 0.0), 1, 1e-5);
-    for (int copy = 0; copy < 2; ++copy) out.insert(out.end(), x.begin(), x.end());
-    out[144] = out[192] = -500;
-    out[193] = 500;
-    kernels.geglu(&out[144], y.data(), 48);
-    kernels.soft_cap(&out[192], 48, 0.5F, 3);
+    out.insert(out.end(), x.begin(), x.end());
+    out[96] = out[144] = -500;
+    out[145] = 500;
+    kernels.geglu(&out[96], y.data(), 48);
+    kernels.soft_cap(&out[144], 48, 0.5F, 3);
     return out;
   };
   for (const KernelSet* kernels : available_kernels()) {
     EXPECT_LT(distance(results(*kernels), results(reference_kernels())), 1e-5);
+  }
+}
+
+// Two pages of random keys and values.
+std::vector<uint8_t> random_pages(const PageLayout& layout, Random& random) {
+  if (!layout.has_bytes) return random_blocks(TensorType::kF16, layout.bytes(), random);
+  std::vector<uint8_t> bytes(2 * layout.bytes());
+  for (uint8_t& byte : bytes) byte = random.next();
+  for (size_t half = 0; half < bytes.size(); half += layout.half()) {
+    for (size_t at = layout.scale(0, 0); at < layout.half(); at += sizeof(float))
+      store(&bytes[half + at], static_cast<float>(random.unit() / 127));
+  }
+  return bytes;
+}
+
+std::vector<float> attend(const KernelSet& kernels, const Page& first,
+                          std::span<const float> values, std::span<const Visible> visible,
+                          float cap) {
+  std::vector<SoftmaxSum> sums(visible.size());
+  std::vector<float> weighted(values.size());
+  std::vector<float> scores(visible.size() * kPageTokens, NAN);
+  const Queries queries{visible.size(), values.data(),   visible.data(), 0.5F, cap,
+                        sums.data(),    weighted.data(), scores.data()};
+  kernels.attend(first, queries);
+  kernels.attend({first.layout, first.next, kPageTokens, first.next}, queries);
+  for (size_t i = 0; i < weighted.size(); ++i) weighted[i] /= sums[i / first.layout.width].total;
+  return weighted;
+}
+
+TEST(Kernels, AttentionMatchesTheReferenceAndRoundsAlikeInAnyCompany) {
+  Random random(6);
+  std::vector<Visible> visible;
+  for (size_t end = 1; end <= 2 * kPageTokens; end += 7)
+    visible.push_back({end - std::min<size_t>(end, 50), end});
+  for (const auto& [layout, cap] :
+       {std::pair(PageLayout{64, false}, 0.0F), {{32, false}, 2}, {{96, true}, 0}}) {
+    const std::vector<uint8_t> bytes = random_pages(layout, random);
+    const Page page{layout, bytes.data(), 0, bytes.data() + layout.bytes()};
+    const std::vector<float> values = random_floats(visible.size() * layout.width, 2, random);
+    const std::vector<float> expected = attend(reference_kernels(), page, values, visible, cap);
+    for (const KernelSet* kernels : available_kernels()) {
+      SCOPED_TRACE(fmt::format("{} {}", kernels->name, layout.width));
+      const std::vector<float> all = attend(*kernels, page, values, visible, cap);
+      EXPECT_LT(distance(all, expected), 1e-5);
+      for (size_t rows = 1; rows <= 9; ++rows) {
+        const auto some = attend(*kernels, page, std::span(values).first(rows * layout.width),
+                                 std::span(visible).first(rows), cap);
+        EXPECT_EQ(some, std::vector(all.begin(), all.begin() + some.size())) << rows;
+      }
+    }
   }
 }
 

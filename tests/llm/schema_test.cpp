@@ -99,12 +99,12 @@ TEST(Schema, NestingIsBoundedAndCounted) {
 TEST(Schema, ARandomModelWritesAValidValueInAnyBudgetThatHoldsOne) {
   const auto model = must(tiny_model().load());
   ThreadPool pool(1);
-  Session session = must(Session::create(model, pool));
+  const auto batcher = must(Batcher::create(model, pool, {}));
   Constraint constraint(must(grammar_of_schema(kReport)), model->tokenizer());
   std::string reply;
   const auto run = [&](size_t budget) {
     reply.clear();
-    return generate(session, random_tokens(3, budget), {budget, {2, 0, 1, budget}, &constraint},
+    return generate(*batcher, random_tokens(3, budget), {budget, {2, 0, 1, budget}, &constraint},
                     [&](std::string_view text) { return !(reply += text).empty(); });
   };
   EXPECT_TRUE(fails_with(run(20).status(), "shortest value"));

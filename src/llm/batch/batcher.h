@@ -29,7 +29,7 @@ class Batcher {
   static size_t memory_needed(const Model& model, const SessionOptions& options);
   // `pool` must outlive this. Batchers may share one.
   static Result<std::unique_ptr<Batcher>> create(std::shared_ptr<const Model> model,
-                                                 ThreadPool& pool, SessionOptions options);
+                                                 ThreadPool& pool, const SessionOptions& options);
   // Drops unfinished tasks without calling them back.
   ~Batcher();
 
@@ -43,6 +43,8 @@ class Batcher {
 
   // Repacks now the weights that the first task would otherwise wait for.
   void warm_up();
+  // Empties the cache of all that no unfinished task uses.
+  void forget_prefixes();
   size_t unfinished() const;
   size_t context() const;
   Counters counters() const;

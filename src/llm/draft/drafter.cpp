@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "llm/logits.h"
+
 namespace ganglion::llm {
 namespace {
 
@@ -56,8 +58,7 @@ std::vector<Token> Drafter::draft(std::span<const Token> sequence, size_t most) 
   while (longer.size() < sequence.size() + most) {
     const auto logits = smaller_->logits(longer);
     if (!logits.ok()) break;  // Its context may be the shorter.
-    const auto token =
-        static_cast<Token>(std::max_element(logits->begin(), logits->end()) - logits->begin());
+    const Token token = likeliest(*logits);
     if (smaller_->model().tokenizer().piece(token).empty()) break;
     longer.push_back(token);
   }

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "llm/format/tensor_type.h"
+#include "llm/kernels/kv_page.h"
 
 namespace ganglion::llm {
 
@@ -66,8 +67,9 @@ struct KernelSet {
   void (*soft_cap)(float* values, size_t count, float scale, float cap);
   // Clamps to the finite range.
   void (*to_half)(const float* in, size_t count, uint16_t* out);
-  // softmax(scale * values), in place. Overwrites up to the next multiple of 16 with zeros.
-  void (*softmax)(float* values, size_t count, float scale);
+
+  // Adds one page to the queries' sums.
+  void (*attend)(const Page& page, const Queries& queries);
 
   size_t tile_bytes(TensorType type, size_t columns) const {
     return is_quantized(type) ? quantized_tile_bytes(type, columns)

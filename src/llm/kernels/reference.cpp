@@ -113,12 +113,33 @@ void to_half(const float* in, size_t count, uint16_t* out) {
   for (size_t i = 0; i < count; ++i) out[i] = float_to_half(std::clamp(in[i], -kMaxHalf, kMaxHalf));
 }
 
-void softmax(float* values, size_t count, float scale) {
-  const float largest = *std::max_element(values, values + count);
-  float sum = 0;
-  for (size_t i = 0; i < count; ++i) sum += values[i] = std::exp((values[i] - largest) * scale);
-  for (size_t i = 0; i < count; ++i) values[i] /= sum;
-  std::fill(values + count, values + round_up(count, kTileRows), 0.0F);
+void attend(const Page& page, const Queries& queries) {
+  const PageLayout& layout = page.layout;
+  const auto read = [&](const uint8_t* half, size_t cell, size_t position, size_t dimension) {
+    if (!layout.has_bytes) return half_to_float(load<uint16_t>(half + 2 * cell));
+    return load<int8_t>(half + cell) * load<float>(half + layout.scale(position, dimension));
+  };
+  for (size_t row = 0; row < queries.rows; ++row) {
+    const float* query = queries.values + row * layout.width;
+    float* weighted = queries.weighted + row * layout.width;
+    SoftmaxSum& sum = queries.sums[row];
+    const size_t end = page.offset_of(queries.visible[row].end);
+    for (size_t at = page.offset_of(queries.visible[row].first); at < end; ++at) {
+      float score = 0;
+      for (size_t i = 0; i < layout.width; ++i)
+        score += query[i] * read(page.bytes, layout.key(at, i), at, i);
+      score *= queries.scale;
+      if (queries.cap != 0) soft_cap(&score, 1, 1, queries.cap);
+      const float largest = std::max(sum.largest, score);
+      const float shrink = std::exp(sum.largest - largest);
+      const float weight = std::exp(score - largest);
+      sum = {largest, sum.total * shrink + weight};
+      for (size_t i = 0; i < layout.width; ++i) {
+        weighted[i] = weighted[i] * shrink +
+                      weight * read(page.bytes + layout.half(), PageLayout::value(at, i), at, i);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -135,7 +156,7 @@ const KernelSet& reference_kernels() {
                                   geglu,
                                   soft_cap,
                                   to_half,
-                                  softmax};
+                                  attend};
   return kSet;
 }
 

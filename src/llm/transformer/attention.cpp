@@ -8,152 +8,170 @@
 namespace ganglion::llm {
 namespace {
 
-// Tokens that share one pass over a head's cache.
-constexpr size_t kBlockTokens = 6;
-
-const uint8_t* as_tile(const uint16_t* halves) { return reinterpret_cast<const uint8_t*>(halves); }
+constexpr size_t kSegmentTokens = 4 * kPageTokens;
+// With a page, this many rows' queries, scores and sums fill the first-level cache.
+constexpr size_t kGroupRows = 24;
+// Up to this many groups, each segment is a piece of work by itself.
+constexpr size_t kMostSpreadGroups = 4;
+constexpr size_t kLineFloats = 16;
 
 }  // namespace
 
-Attention::Attention(const Shape& shape, std::span<const float> rope_divisors,
-                     const KernelSet& kernels, ThreadPool& pool)
-    : shape_(shape), kernels_(kernels), pool_(pool), frequencies_(shape.head_width / 2) {
-  for (size_t pair = 0; pair < frequencies_.size(); ++pair) {
-    frequencies_[pair] =
-        std::pow(double{shape.rope_base},
-                 -static_cast<double>(pair) / static_cast<double>(frequencies_.size())) /
-        (rope_divisors.empty() ? 1 : rope_divisors[pair]);
-  }
-}
+Attention::Attention(const Shape& shape, const KvCache& cache, const KernelSet& kernels,
+                     ThreadPool& pool)
+    : shape_(shape),
+      cache_(cache),
+      kernels_(kernels),
+      pool_(pool),
+      sharers_(shape.heads / shape.kv_heads),
+      group_tokens_(std::max<size_t>(kGroupRows / sharers_, 1)),
+      group_rows_(group_tokens_ * sharers_) {}
 
-Status Attention::reserve(size_t layers, size_t context, size_t batch) {
-  capacity_ = round_up(context, kTileRows);
-  rotations_.resize(batch * shape_.head_width);
-  scratch_floats_ = kBlockTokens * shape_.heads / shape_.kv_heads * (shape_.head_width + capacity_);
-  const size_t cache_bytes = 2 * layers * shape_.kv_width() * capacity_ * sizeof(uint16_t);
-  GANGLION_ASSIGN(cache_, PageBuffer::allocate(cache_bytes, PageBuffer::Pages::kSmall));
+Status Attention::reserve(size_t context, size_t batch) {
+  groups_.reserve(batch);
+  scratch_floats_ = 2 * partial_floats() + group_rows_ * (cache_.layout().width + kPageTokens);
+  const size_t partials = kMostSpreadGroups * shape_.kv_heads * divide_up(context, kSegmentTokens);
   GANGLION_ASSIGN(scratch_, PageBuffer::allocate(pool_.size() * scratch_floats_ * sizeof(float),
                                                  PageBuffer::Pages::kSmall));
+  GANGLION_ASSIGN(spread_, PageBuffer::allocate(partials * partial_floats() * sizeof(float),
+                                                PageBuffer::Pages::kSmall));
   return {};
 }
 
-uint16_t* Attention::keys(size_t layer, size_t kv_head) const {
-  return cache_.data<uint16_t>() +
-         2 * (layer * shape_.kv_heads + kv_head) * shape_.head_width * capacity_;
+size_t Attention::segments_of(const Group& group) {
+  return divide_up(group.position + group.tokens, kSegmentTokens);
 }
 
-uint16_t* Attention::values(size_t layer, size_t kv_head) const {
-  return keys(layer, kv_head) + shape_.head_width * capacity_;
+size_t Attention::partial_floats() const {
+  return round_up(group_rows_ * (cache_.layout().width + sizeof(SoftmaxSum) / sizeof(float)),
+                  kLineFloats);
 }
 
-void Attention::begin_batch(size_t position, size_t tokens) {
-  position_ = position;
-  const size_t pairs = frequencies_.size();
-  for (size_t token = 0; token < tokens; ++token) {
-    for (size_t pair = 0; pair < pairs; ++pair) {
-      const double angle = static_cast<double>(position + token) * frequencies_[pair];
-      rotations_[2 * token * pairs + pair] = static_cast<float>(std::cos(angle));
-      rotations_[(2 * token + 1) * pairs + pair] = static_cast<float>(std::sin(angle));
+Attention::Partial Attention::partial_at(float* memory, size_t index) const {
+  float* weighted = memory + index * partial_floats();
+  return {weighted, reinterpret_cast<SoftmaxSum*>(weighted + group_rows_ * cache_.layout().width)};
+}
+
+Attention::Partial Attention::spread_partial(const Group& group, size_t head,
+                                             size_t segment) const {
+  return partial_at(spread_.data<float>(), head * segments_ + group.first_segment + segment);
+}
+
+float* Attention::scratch_of(size_t thread) const {
+  return scratch_.data<float>() + thread * scratch_floats_;
+}
+
+float* Attention::query_of(const Pass& pass, size_t row) const {
+  return pass.queries + (pass.group.first_query + row / sharers_) * shape_.query_width() +
+         (pass.head * sharers_ + row % sharers_) * shape_.head_width;
+}
+
+void Attention::plan(std::span<const Run> runs, bool only_wanted) {
+  groups_.clear();
+  segments_ = group_rows_ = 0;
+  size_t query = 0;
+  for (const Run& run : runs) {
+    const size_t end = run.position + run.tokens.size();
+    for (size_t position = only_wanted ? end - run.wanted : run.position; position < end;) {
+      const size_t tokens = std::min(group_tokens_, end - position);
+      groups_.push_back({run.blocks, position, tokens, query, segments_});
+      segments_ += segments_of(groups_.back());
+      group_rows_ = std::max(group_rows_, tokens * sharers_);
+      position += tokens;
+      query += tokens;
     }
   }
+  is_spread_ =
+      pool_.size() > 1 && groups_.size() <= kMostSpreadGroups && segments_ > groups_.size();
 }
 
-void Attention::rotate(size_t token, float* heads, size_t count) const {
-  const size_t pairs = frequencies_.size();
-  const float* cosines = &rotations_[2 * token * pairs];
-  const float* sines = cosines + pairs;
-  const auto turn = [&](float& x, float& y, size_t pair) {
-    const float turned = x * cosines[pair] - y * sines[pair];
-    y = x * sines[pair] + y * cosines[pair];
-    x = turned;
+void Attention::attend_segment(const Pass& pass, size_t segment, Partial into,
+                               float* scratch) const {
+  const Group& group = pass.group;
+  const size_t width = cache_.layout().width;
+  const size_t rows = group.tokens * sharers_;
+  std::array<Visible, Shape::kMaxHeads> visible;
+  for (size_t row = 0; row < rows; ++row) {
+    const size_t end = group.position + row / sharers_ + 1;
+    visible[row] = {end - std::min(end, shape_.window_of(pass.layer)), end};
+    float* padding = std::copy_n(query_of(pass, row), shape_.head_width, scratch + row * width);
+    std::fill_n(padding, width - shape_.head_width, 0.0F);
+  }
+  std::fill_n(into.weighted, rows * width, 0.0F);
+  std::fill_n(into.sums, rows, SoftmaxSum());
+  const Queries queries{
+      rows,      scratch,       visible.data(),        shape_.attention_scale, shape_.attention_cap,
+      into.sums, into.weighted, scratch + rows * width};
+  const size_t last = (group.position + group.tokens - 1) / kPageTokens;
+  const auto bytes_of = [&](size_t page) {
+    return cache_.page(group.blocks[std::min(page, last)], pass.layer, pass.head);
   };
-  for (float* head = heads; head < heads + count * 2 * pairs; head += 2 * pairs) {
-    if (shape_.rope_pairs_halves) {
-      for (size_t pair = 0; pair < pairs; ++pair) turn(head[pair], head[pairs + pair], pair);
-    } else {
-      for (size_t pair = 0; pair < pairs; ++pair) turn(head[2 * pair], head[2 * pair + 1], pair);
-    }
+  for (size_t page = std::max(segment * kSegmentTokens, visible[0].first) / kPageTokens;
+       page <= last && page * kPageTokens < (segment + 1) * kSegmentTokens; ++page) {
+    kernels_.attend({cache_.layout(), bytes_of(page), page * kPageTokens, bytes_of(page + 1)},
+                    queries);
   }
 }
 
-void Attention::store(size_t layer, size_t token, float* query, float* key,
-                      const float* value) const {
-  rotate(token, query, shape_.heads);
-  rotate(token, key, shape_.kv_heads);
-  const size_t position = position_ + token;
-  const size_t width = shape_.head_width;
-  for (size_t head = 0; head < shape_.kv_heads; ++head) {
-    uint16_t* key_row =
-        keys(layer, head) + position / kTileRows * kTileRows * width + position % kTileRows;
-    for (size_t start = 0; start < width; start += kTileRows) {
-      std::array<uint16_t, kTileRows> halves{};
-      kernels_.to_half(key + head * width + start, kTileRows, halves.data());
-      for (size_t i = 0; i < kTileRows; ++i) key_row[(start + i) * kTileRows] = halves[i];
-      kernels_.to_half(value + head * width + start, kTileRows,
-                       values(layer, head) + start * capacity_ + position * kTileRows);
-    }
+// Merging a segment that a row cannot see changes none of its bits.
+void Attention::merge(Partial into, Partial from, size_t rows) const {
+  const size_t width = cache_.layout().width;
+  for (size_t row = 0; row < rows; ++row) {
+    SoftmaxSum& sum = into.sums[row];
+    const SoftmaxSum more = from.sums[row];
+    const float shrink = std::exp(-std::abs(sum.largest - more.largest));
+    const float ours = sum.largest < more.largest ? shrink : 1;
+    const float theirs = sum.largest < more.largest ? 1 : shrink;
+    sum = {std::max(sum.largest, more.largest), sum.total * ours + more.total * theirs};
+    for (size_t i = row * width; i < (row + 1) * width; ++i)
+      into.weighted[i] = into.weighted[i] * ours + from.weighted[i] * theirs;
   }
 }
 
-void Attention::attend(size_t layer, size_t first, size_t count, float* queries) const {
-  const size_t blocks = divide_up(count, kBlockTokens);
-  pool_.for_each(shape_.kv_heads * blocks, [&](size_t item, size_t thread) {
-    const size_t token = item % blocks * kBlockTokens;
-    attend_block(layer, item / blocks, position_ + first + token,
-                 std::min(kBlockTokens, count - token), queries + token * shape_.query_width(),
-                 scratch_.data<float>() + thread * scratch_floats_);
+void Attention::write(const Pass& pass, Partial whole) const {
+  for (size_t row = 0; row < pass.group.tokens * sharers_; ++row) {
+    const float inverse = 1 / whole.sums[row].total;
+    const float* weighted = whole.weighted + row * cache_.layout().width;
+    float* out = query_of(pass, row);
+    for (size_t i = 0; i < shape_.head_width; ++i) out[i] = weighted[i] * inverse;
+  }
+}
+
+void Attention::attend_whole(size_t layer, float* queries) const {
+  pool_.for_each(shape_.kv_heads * groups_.size(), [&](size_t item, size_t thread) {
+    const Pass pass{layer, groups_[item % groups_.size()], item / groups_.size(), queries};
+    const Partial whole = partial_at(scratch_of(thread), 0);
+    const Partial part = partial_at(scratch_of(thread), 1);
+    for (size_t segment = 0; segment < segments_of(pass.group); ++segment) {
+      attend_segment(pass, segment, segment == 0 ? whole : part,
+                     scratch_of(thread) + 2 * partial_floats());
+      if (segment > 0) merge(whole, part, pass.group.tokens * sharers_);
+    }
+    write(pass, whole);
   });
 }
 
-// Turns the scores of positions [first, end) into weights. The rest of [from, stride) gets exactly
-// 0, which leaves sums as they would be in any other block of tokens.
-void Attention::weigh(float* scores, size_t from, size_t first, size_t end, size_t stride) const {
-  const size_t aligned = first / kTileRows * kTileRows;
-  const size_t padded = round_up(end, kTileRows);
-  const bool is_capped = shape_.attention_cap != 0;
-  if (is_capped)
-    kernels_.soft_cap(scores + aligned, padded - aligned, shape_.attention_scale,
-                      shape_.attention_cap);
-  std::fill(scores + aligned, scores + first, -INFINITY);
-  kernels_.softmax(scores + aligned, end - aligned, is_capped ? 1 : shape_.attention_scale);
-  std::fill(scores + from, scores + first, 0.0F);
-  std::fill(scores + padded, scores + stride, 0.0F);
+void Attention::attend_spread(size_t layer, float* queries) const {
+  pool_.for_each(shape_.kv_heads * segments_, [&](size_t item, size_t thread) {
+    const Group* group = &groups_.back();
+    while (group->first_segment > item % segments_) --group;
+    const size_t head = item / segments_;
+    const size_t segment = item % segments_ - group->first_segment;
+    attend_segment({layer, *group, head, queries}, segment, spread_partial(*group, head, segment),
+                   scratch_of(thread));
+  });
+  pool_.for_each(shape_.kv_heads * groups_.size(), [&](size_t item, size_t) {
+    const Pass pass{layer, groups_[item % groups_.size()], item / groups_.size(), queries};
+    const Partial whole = spread_partial(pass.group, pass.head, 0);
+    for (size_t segment = 1; segment < segments_of(pass.group); ++segment)
+      merge(whole, spread_partial(pass.group, pass.head, segment), pass.group.tokens * sharers_);
+    write(pass, whole);
+  });
 }
 
-void Attention::attend_block(size_t layer, size_t kv_head, size_t position, size_t tokens,
-                             float* queries, float* scratch) const {
-  const size_t width = shape_.head_width;
-  const size_t sharers = shape_.heads / shape_.kv_heads;
-  const size_t span = sharers * width;
-  const size_t rows = tokens * sharers;
-  const size_t seen = position + tokens;
-  const size_t stride = round_up(seen, kTileRows);
-  const auto first_seen_by = [&](size_t at) {
-    return at + 1 - std::min(at + 1, shape_.window_of(layer));
-  };
-  const size_t from = first_seen_by(position) / kTileRows * kTileRows;
-  float* scores = scratch + rows * width;
-  queries += kv_head * span;
-
-  for (size_t token = 0; token < tokens; ++token) {
-    std::copy_n(queries + token * shape_.query_width(), span, scratch + token * span);
-  }
-  for (size_t start = from; start < seen; start += kTileRows) {
-    kernels_.multiply_float(TensorType::kF16, as_tile(keys(layer, kv_head) + start * width),
-                            {rows, width, scratch, width}, {scores + start, stride});
-  }
-  for (size_t row = 0; row < rows; ++row) {
-    const size_t at = position + row / sharers;
-    weigh(scores + row * stride, from, first_seen_by(at), at + 1, stride);
-  }
-  for (size_t start = 0; start < width; start += kTileRows) {
-    kernels_.multiply_float(TensorType::kF16,
-                            as_tile(values(layer, kv_head) + start * capacity_ + from * kTileRows),
-                            {rows, seen - from, scores + from, stride}, {scratch + start, width});
-  }
-  for (size_t token = 0; token < tokens; ++token) {
-    std::copy_n(scratch + token * span, span, queries + token * shape_.query_width());
-  }
+void Attention::attend(size_t layer, float* queries) const {
+  if (is_spread_) return attend_spread(layer, queries);
+  attend_whole(layer, queries);
 }
 
 }  // namespace ganglion::llm

@@ -2,50 +2,75 @@
 
 #include <vector>
 
-#include "base/mapped_file.h"
-#include "llm/kernels/kernel_set.h"
-#include "llm/shape.h"
+#include "llm/cache/kv_cache.h"
 #include "llm/thread_pool.h"
+#include "llm/transformer/run.h"
 
 namespace ganglion::llm {
 
-// Causal self-attention with rotary positions, over an F16 KV cache.
+// Causal self-attention over the pages of a KV cache.
 //
-// The cache is kept as float tiles, so both products are ordinary kernel calls: keys are tiles
-// whose rows are positions, and values are tiles whose columns are.
+// A sequence is cut at fixed positions into segments. Each is attended to by itself, and they are
+// merged in order, so a few tokens can spread a long context over many threads and still get the
+// same bits as in a long batch.
 class Attention {
  public:
-  // `shape` and `pool` must outlive this. `rope_divisors` may be empty.
-  Attention(const Shape& shape, std::span<const float> rope_divisors, const KernelSet& kernels,
-            ThreadPool& pool);
-  Status reserve(size_t layers, size_t context, size_t batch);
+  // All must outlive this.
+  Attention(const Shape& shape, const KvCache& cache, const KernelSet& kernels, ThreadPool& pool);
+  Status reserve(size_t context, size_t batch);
 
-  // Starts a batch whose first token is at `position`.
-  void begin_batch(size_t position, size_t tokens);
-  // Rotates one token's query and key in place, and caches its key and value. Different tokens
-  // may be stored at the same time.
-  void store(size_t layer, size_t token, float* query, float* key, const float* value) const;
-  // Replaces the queries of `count` tokens, from the batch's `first`, with what they attend to.
-  void attend(size_t layer, size_t first, size_t count, float* queries) const;
+  // Chooses the queries: every token of the runs, or only the wanted ones.
+  void plan(std::span<const Run> runs, bool only_wanted);
+  // Replaces those queries, which lie one after another, with what they attend to.
+  void attend(size_t layer, float* queries) const;
 
  private:
-  uint16_t* keys(size_t layer, size_t kv_head) const;
-  uint16_t* values(size_t layer, size_t kv_head) const;
-  void rotate(size_t token, float* heads, size_t count) const;
-  void weigh(float* scores, size_t from, size_t first, size_t end, size_t stride) const;
-  void attend_block(size_t layer, size_t kv_head, size_t position, size_t tokens, float* queries,
-                    float* scratch) const;
+  // Tokens that share one pass over a head's pages.
+  struct Group {
+    std::span<const Block> blocks;
+    size_t position;
+    size_t tokens;
+    size_t first_query;
+    size_t first_segment;  // Counting those of all groups before it.
+  };
+  // The attention of a group's rows to some of their positions.
+  struct Partial {
+    float* weighted;
+    SoftmaxSum* sums;
+  };
+  // One group and one head of the cache.
+  struct Pass {
+    size_t layer;
+    const Group& group;
+    size_t head;
+    float* queries;
+  };
+
+  static size_t segments_of(const Group& group);
+  size_t partial_floats() const;
+  Partial partial_at(float* memory, size_t index) const;
+  Partial spread_partial(const Group& group, size_t head, size_t segment) const;
+  float* scratch_of(size_t thread) const;
+  float* query_of(const Pass& pass, size_t row) const;
+  void attend_segment(const Pass& pass, size_t segment, Partial into, float* scratch) const;
+  void merge(Partial into, Partial from, size_t rows) const;
+  void write(const Pass& pass, Partial whole) const;
+  void attend_whole(size_t layer, float* queries) const;
+  void attend_spread(size_t layer, float* queries) const;
 
   const Shape& shape_;
+  const KvCache& cache_;
   const KernelSet& kernels_;
   ThreadPool& pool_;
-  size_t capacity_ = 0;
-  size_t position_ = 0;
-  size_t scratch_floats_ = 0;  // For each thread.
-  PageBuffer cache_;
+  size_t sharers_;       // Query heads for each head of the cache.
+  size_t group_tokens_;  // At most.
+  size_t group_rows_;    // At most, in this plan.
+  size_t scratch_floats_ = 0;
+  size_t segments_ = 0;  // Of all groups.
+  bool is_spread_ = false;
+  std::vector<Group> groups_;
   PageBuffer scratch_;
-  std::vector<double> frequencies_;
-  std::vector<float> rotations_;  // For each token of the batch, the cosines and then the sines.
+  PageBuffer spread_;
 };
 
 }  // namespace ganglion::llm

@@ -24,14 +24,19 @@ const uint8_t* float_tile(const std::vector<float>& tiles, size_t index, size_t 
 
 }  // namespace
 
-Transformer::Transformer(const Model& model, const Adapter* adapter, ThreadPool& pool)
+Transformer::Transformer(const Model& model, const Adapter* adapter, const KvCache& cache,
+                         const Workspace& workspace, ThreadPool& pool, size_t batch)
     : shape_(model.shape()),
       weights_(model.weights()),
       kernels_(weights_.kernels()),
+      cache_(cache),
+      work_(workspace),
       pool_(pool),
+      batch_(batch),
       corrections_(shape_.layers),
-      attention_(shape_, weights_.rope_divisors(), kernels_, pool),
-      logit_stride_(round_up(shape_.vocabulary, kTileRows)) {
+      rotary_(shape_, weights_.rope_divisors(), batch),
+      attention_(shape_, cache, kernels_, pool) {
+  slots_.reserve(batch);
   if (adapter == nullptr) return;
   corrections_.resize(adapter->layers().value_or(shape_.layers));
   for (size_t layer = 0; layer < corrections_.size(); ++layer) {
@@ -41,51 +46,17 @@ Transformer::Transformer(const Model& model, const Adapter* adapter, ThreadPool&
   }
 }
 
-Status Transformer::reserve(size_t context, size_t batch) {
-  batch_ = batch;
-  const size_t widest = std::max({shape_.width, shape_.query_width(), shape_.ffn_width});
-  const std::initializer_list<std::pair<float**, size_t>> parts{
-      {&hidden_, batch * shape_.width},
-      {&normed_, batch * shape_.width},
-      {&projected_[kQuery], batch * shape_.query_width()},
-      {&projected_[kKey], batch * shape_.kv_width()},
-      {&projected_[kValue], batch * shape_.kv_width()},
-      {&branch_, shape_.norms_branches ? batch * shape_.width : 0},
-      {&gated_, batch * shape_.ffn_width},
-      {&reduced_, batch * Adapter::kMaxRank * kProjections},
-      {&codes_, batch * widest / 2},
-      {&scales_, batch},
-      {&group_sums_, batch * widest / kGroup},
-      {&option_tile_, kTileRows * shape_.width},
-      {&logits_, kMaxLogitRows * logit_stride_},
-  };
-  constexpr size_t kLineFloats = 16;
-  size_t total = 0;
-  for (const auto& part : parts) total += round_up(part.second, kLineFloats);
-  GANGLION_ASSIGN(buffers_, PageBuffer::allocate(total * sizeof(float), PageBuffer::Pages::kHuge));
-  auto* next = buffers_.data<float>();
-  for (const auto& [pointer, floats] : parts)
-    *pointer = std::exchange(next, next + round_up(floats, kLineFloats));
-  return attention_.reserve(corrections_.size(), context, batch);
-}
-
-void Transformer::pack_weights(bool with_head) {
+void Transformer::pack_weights() {
   for (size_t index = 0; index < corrections_.size(); ++index) weights_.packed_layer(index, pool_);
-  if (with_head) weights_.packed_head(pool_);
-}
-
-Input Transformer::input_of(const float* values, size_t tokens, size_t columns) const {
-  return {tokens,  columns,    values, columns, reinterpret_cast<int16_t*>(codes_),
-          scales_, group_sums_};
 }
 
 float* Transformer::reduced(size_t projection) const {
-  return reduced_ + projection * batch_ * Adapter::kMaxRank;
+  return work_.reduced + projection * batch_ * Adapter::kMaxRank;
 }
 
 // Everything that a stage's matrices need of each token. With a `norm`, the input is first made
-// from `hidden`.
-void Transformer::prepare(const Stage& stage, const float* hidden, const std::vector<float>* norm) {
+// from the hidden state.
+void Transformer::prepare(const Stage& stage, const std::vector<float>* norm) {
   const Input& input = stage.input;
   const auto& matrices = stage.layer.matrices;
   const bool quantized =
@@ -95,8 +66,8 @@ void Transformer::prepare(const Stage& stage, const float* hidden, const std::ve
     for (size_t token = begin; token < end; ++token) {
       if (norm != nullptr) {
         const size_t offset = token * shape_.width;
-        kernels_.rms_norm(hidden + offset, norm->data(), shape_.norm_epsilon, shape_.width,
-                          normed_ + offset);
+        kernels_.rms_norm(work_.hidden + offset, norm->data(), shape_.norm_epsilon, shape_.width,
+                          work_.normed + offset);
       }
       if (quantized) kernels_.quantize(input, token);
     }
@@ -132,67 +103,100 @@ void Transformer::norm_in_place(float* values, size_t count, const std::vector<f
   }
 }
 
-void Transformer::add_to_hidden(const Stage& stage, float* hidden) {
+void Transformer::add_to_hidden(const Stage& stage) {
   const std::vector<float>& norm =
       stage.layer.norms[stage.first == kOutput ? kAfterAttention : kAfterFfn];
-  float* target = norm.empty() ? hidden : branch_;
-  prepare(stage, nullptr, nullptr);
+  float* target = norm.empty() ? work_.hidden : work_.branch;
+  prepare(stage, nullptr);
   pool_.for_each(shape_.width / kTileRows, [&](size_t tile, size_t) {
     multiply(stage, stage.first, tile, {target + tile * kTileRows, shape_.width, norm.empty()});
   });
   if (norm.empty()) return;
   for_token_runs(pool_, stage.input.tokens, [&](size_t begin, size_t end) {
-    norm_in_place(branch_ + begin * shape_.width, (end - begin) * shape_.width, norm);
-    for (size_t i = begin * shape_.width; i < end * shape_.width; ++i) hidden[i] += branch_[i];
+    norm_in_place(work_.branch + begin * shape_.width, (end - begin) * shape_.width, norm);
+    for (size_t i = begin * shape_.width; i < end * shape_.width; ++i)
+      work_.hidden[i] += work_.branch[i];
   });
 }
 
-void Transformer::embed(std::span<const Token> tokens) {
+void Transformer::embed(std::span<const Run> runs) {
   const Tensor& embeddings = weights_.embeddings();
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    dequantize(embeddings.type, embeddings.row(tokens[i]),
-               {hidden_ + i * shape_.width, shape_.width});
+  slots_.clear();
+  for (const Run& run : runs) {
+    size_t position = run.position;
+    for (const Token token : run.tokens) {
+      dequantize(embeddings.type, embeddings.row(token),
+                 {work_.hidden + slots_.size() * shape_.width, shape_.width});
+      rotary_.set_position(slots_.size(), position);
+      slots_.push_back({run.blocks[position / kPageTokens], position % kPageTokens});
+      ++position;
+    }
   }
   if (!shape_.is_gemma) return;
   const float scale = std::sqrt(static_cast<float>(shape_.width));
-  for (float& value : std::span(hidden_, tokens.size() * shape_.width)) value *= scale;
+  for (float& value : std::span(work_.hidden, slots_.size() * shape_.width)) value *= scale;
 }
 
-void Transformer::cap_logits(float* tile) const {
-  if (shape_.logit_cap != 0) kernels_.soft_cap(tile, kTileRows, 1, shape_.logit_cap);
+// Finishes one head of a token's key and value, and the queries that share it.
+void Transformer::cache_head(size_t index, const Layer& layer, size_t token, size_t head) const {
+  const size_t sharers = shape_.heads / shape_.kv_heads;
+  std::array<float*, kValue + 1> parts{};
+  for (size_t projection = kQuery; projection <= kValue; ++projection) {
+    const size_t heads = projection == kQuery ? sharers : 1;
+    const size_t width = heads * shape_.head_width;
+    float* part = parts[projection] =
+        work_.projected[projection] + (token * shape_.kv_heads + head) * width;
+    const std::vector<float>& bias = layer.biases[projection];
+    if (!bias.empty()) {
+      for (size_t i = 0; i < width; ++i) part[i] += bias[head * width + i];
+    }
+    if (projection == kValue) break;
+    norm_in_place(part, width, layer.norms[projection == kQuery ? kOnQueries : kOnKeys]);
+    rotary_.rotate(token, part, heads);
+  }
+  const Slot slot = slots_[token];
+  cache_.store(cache_.page(slot.block, index, head), slot.offset, parts[kKey], parts[kValue]);
 }
 
 void Transformer::project_and_cache(size_t index, const Layer& layer, size_t tokens) {
   const Stage stage{layer, corrections_[index], kQuery, kValue,
-                    input_of(normed_, tokens, shape_.width)};
-  prepare(stage, hidden_, &layer.norms[kBeforeAttention]);
-  pool_.for_each(
-      (shape_.query_width() + 2 * shape_.kv_width()) / kTileRows, [&](size_t tile, size_t) {
-        size_t projection = kQuery;
-        for (; tile >= layer.matrices[projection].tiles; ++projection)
-          tile -= layer.matrices[projection].tiles;
-        multiply(stage, projection, tile,
-                 {projected_[projection] + tile * kTileRows, output_width(shape_, projection)});
-      });
-  for_token_runs(pool_, tokens, [&](size_t begin, size_t end) {
-    for (size_t token = begin; token < end; ++token) {
-      std::array<float*, kValue + 1> rows{};
-      for (size_t projection = kQuery; projection <= kValue; ++projection) {
-        rows[projection] = projected_[projection] + token * output_width(shape_, projection);
-        const std::vector<float>& bias = layer.biases[projection];
-        for (size_t i = 0; i < bias.size(); ++i) rows[projection][i] += bias[i];
-      }
-      norm_in_place(rows[kQuery], shape_.query_width(), layer.norms[kOnQueries]);
-      norm_in_place(rows[kKey], shape_.kv_width(), layer.norms[kOnKeys]);
-      attention_.store(index, token, rows[kQuery], rows[kKey], rows[kValue]);
-    }
+                    work_.input_of(work_.normed, tokens, shape_.width)};
+  prepare(stage, &layer.norms[kBeforeAttention]);
+  pool_.for_each((shape_.query_width() + 2 * shape_.kv_width()) / kTileRows, [&](size_t tile,
+                                                                                 size_t) {
+    size_t projection = kQuery;
+    for (; tile >= layer.matrices[projection].tiles; ++projection)
+      tile -= layer.matrices[projection].tiles;
+    multiply(stage, projection, tile,
+             {work_.projected[projection] + tile * kTileRows, output_width(shape_, projection)});
+  });
+  // Head by head, because neighbouring tokens' keys share cache lines.
+  pool_.for_each(shape_.kv_heads * tokens, [&](size_t item, size_t) {
+    cache_head(index, layer, item % tokens, item / tokens);
   });
 }
 
-void Transformer::feed_forward(size_t index, const Layer& layer, float* hidden, size_t tokens) {
+// Moves the wanted tokens' states and queries to the front, and returns how many there are.
+size_t Transformer::keep_wanted(std::span<const Run> runs) {
+  size_t kept = 0;
+  size_t end = 0;
+  for (const Run& run : runs) {
+    end += run.tokens.size();
+    for (const auto& [rows, width] : {std::pair(work_.hidden, shape_.width),
+                                      std::pair(work_.projected[kQuery], shape_.query_width())}) {
+      std::memmove(rows + kept * width, rows + (end - run.wanted) * width,
+                   run.wanted * width * sizeof(float));
+    }
+    kept += run.wanted;
+  }
+  attention_.plan(runs, true);
+  return kept;
+}
+
+void Transformer::feed_forward(size_t index, const Layer& layer, size_t tokens) {
   const Stage stage{layer, corrections_[index], kGate, kUp,
-                    input_of(normed_, tokens, shape_.width)};
-  prepare(stage, hidden, &layer.norms[kBeforeFfn]);
+                    work_.input_of(work_.normed, tokens, shape_.width)};
+  prepare(stage, &layer.norms[kBeforeFfn]);
   pool_.for_each(shape_.ffn_width / kTileRows, [&](size_t tile, size_t) {
     alignas(64) std::array<float, kMaxInputTokens * kTileRows> gate;
     alignas(64) std::array<float, kMaxInputTokens * kTileRows> up;
@@ -201,80 +205,37 @@ void Transformer::feed_forward(size_t index, const Layer& layer, float* hidden, 
     (shape_.is_gemma ? kernels_.geglu : kernels_.swiglu)(gate.data(), up.data(),
                                                          tokens * kTileRows);
     for (size_t token = 0; token < tokens; ++token) {
-      std::memcpy(gated_ + token * shape_.ffn_width + tile * kTileRows, &gate[token * kTileRows],
-                  kTileRows * sizeof(float));
+      std::memcpy(work_.gated + token * shape_.ffn_width + tile * kTileRows,
+                  &gate[token * kTileRows], kTileRows * sizeof(float));
     }
   });
-  add_to_hidden(
-      {layer, corrections_[index], kDown, kDown, input_of(gated_, tokens, shape_.ffn_width)},
-      hidden);
+  add_to_hidden({layer, corrections_[index], kDown, kDown,
+                 work_.input_of(work_.gated, tokens, shape_.ffn_width)});
 }
 
-void Transformer::forward(std::span<const Token> tokens, size_t position, size_t wanted,
-                          Observer* observer) {
+void Transformer::forward(std::span<const Run> runs, Observer* observer) {
+  embed(runs);
+  size_t tokens = slots_.size();
   const auto show = [&](size_t layer, Tap tap, const float* values, size_t width) {
-    if (observer != nullptr) observer->see(layer, tap, {values, tokens.size() * width});
+    if (observer != nullptr) observer->see(layer, tap, {values, tokens * width});
   };
-  embed(tokens);
-  attention_.begin_batch(position, tokens.size());
+  attention_.plan(runs, false);
   for (size_t index = 0; index < corrections_.size(); ++index) {
     const Layer& layer = weights_.packed_layer(index, pool_);
-    show(index, Tap::kLayerInput, hidden_, shape_.width);
-    project_and_cache(index, layer, tokens.size());
-    show(index, Tap::kAttentionInput, normed_, shape_.width);
-    const size_t count = index + 1 == corrections_.size() ? wanted : tokens.size();
-    if (count == 0) return;
-    const size_t first = tokens.size() - count;
-    float* hidden = hidden_ + first * shape_.width;
-    float* attended = projected_[kQuery] + first * shape_.query_width();
-    attention_.attend(index, first, count, attended);
+    show(index, Tap::kLayerInput, work_.hidden, shape_.width);
+    project_and_cache(index, layer, tokens);
+    show(index, Tap::kAttentionInput, work_.normed, shape_.width);
+    if (index + 1 == corrections_.size()) tokens = keep_wanted(runs);
+    if (tokens == 0) return;
+    float* attended = work_.projected[kQuery];
+    attention_.attend(index, attended);
     show(index, Tap::kAttended, attended, shape_.query_width());
     add_to_hidden({layer, corrections_[index], kOutput, kOutput,
-                   input_of(attended, count, shape_.query_width())},
-                  hidden);
-    feed_forward(index, layer, hidden, count);
-    show(index, Tap::kFfnInput, normed_, shape_.width);
-    show(index, Tap::kGated, gated_, shape_.ffn_width);
-    show(index, Tap::kLayerOutput, hidden_, shape_.width);
-  }
-}
-
-Input Transformer::head_input(size_t first, size_t count) {
-  const Input input = input_of(normed_, count, shape_.width);
-  for (size_t token = 0; token < count; ++token) {
-    kernels_.rms_norm(hidden_ + (first + token) * shape_.width, weights_.output_norm().data(),
-                      shape_.norm_epsilon, shape_.width, normed_ + token * shape_.width);
-    if (is_quantized(weights_.head_rows().type)) kernels_.quantize(input, token);
-  }
-  return input;
-}
-
-void Transformer::compute_logits(size_t first, size_t count) {
-  const Matrix& head = weights_.packed_head(pool_);
-  const Input input = head_input(first, count);
-  pool_.for_each(head.tiles, [&](size_t tile, size_t) {
-    kernels_.multiply(head.source.type, head.tile(tile), input,
-                      {logits_ + tile * kTileRows, logit_stride_});
-    for (size_t row = 0; row < count; ++row)
-      cap_logits(logits_ + row * logit_stride_ + tile * kTileRows);
-  });
-}
-
-// The options' rows become a tile of their own, so they go through the same kernel as the whole
-// head, which need never be packed.
-void Transformer::score(size_t token, std::span<const Token> options, float* out) {
-  const Tensor& head = weights_.head_rows();
-  const Input input = head_input(token, 1);
-  auto* tile = reinterpret_cast<uint8_t*>(option_tile_);
-  for (size_t start = 0; start < options.size(); start += kTileRows) {
-    const size_t count = std::min(kTileRows, options.size() - start);
-    TileRows rows{};
-    for (size_t i = 0; i < kTileRows; ++i) rows[i] = head.row(options[start + i % count]);
-    kernels_.pack(head.type, rows, head.columns, tile);
-    std::array<float, kTileRows> logits{};
-    kernels_.multiply(head.type, tile, input, {logits.data(), kTileRows});
-    cap_logits(logits.data());
-    std::copy_n(logits.begin(), count, out + start);
+                   work_.input_of(attended, tokens, shape_.query_width())});
+    feed_forward(index, layer, tokens);
+    show(index, Tap::kFfnInput, work_.normed, shape_.width);
+    show(index, Tap::kGated, work_.gated, shape_.ffn_width);
+    show(index, Tap::kLayerOutput, work_.hidden, shape_.width);
   }
 }
 

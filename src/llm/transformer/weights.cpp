@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "llm/format/layout.h"
+#include "llm/format/blocks.h"
+#include "llm/format/quantize.h"
 
 namespace ganglion::llm {
 namespace {
@@ -73,6 +74,12 @@ Status Weights::reserve_tiles() {
     for (Matrix& matrix : layer.matrices) matrices.push_back(&matrix);
   }
   matrices.push_back(&head_);
+  const Tensor& head = head_.source;
+  if (head.columns % kGroup == 0 &&
+      byte_size(head.type, head.columns) > byte_size(TensorType::kQ5_1, head.columns)) {
+    rough_head_.source = {TensorType::kQ4_0, head.rows, head.columns};
+    matrices.push_back(&rough_head_);
+  }
   size_t total = 0;
   for (Matrix* matrix : matrices) {
     matrix->tiles = divide_up(matrix->source.rows, kTileRows);
@@ -107,9 +114,48 @@ const Layer& Weights::packed_layer(size_t index, ThreadPool& pool) const {
   return layer;
 }
 
+// In slices, as the head can be a third of the model, and would otherwise be in memory twice.
+void Weights::pack_head(ThreadPool& pool,
+                        const std::function<void(size_t, size_t)>& pack_tile) const {
+  constexpr size_t kSliceBytes = 8 << 20;
+  const size_t slice = divide_up(kSliceBytes, head_.tile_bytes);
+  for (size_t first = 0; first < head_.tiles; first += slice) {
+    pool.for_each(std::min(slice, head_.tiles - first),
+                  [&](size_t tile, size_t thread) { pack_tile(first + tile, thread); });
+    file_.evict(head_.source.bytes);
+  }
+}
+
 const Matrix& Weights::packed_head(ThreadPool& pool) const {
-  std::call_once(head_packed_, [&] { pack({&head_, 1}, pool); });
+  std::call_once(head_packed_, [&] {
+    const Tensor& source = head_.source;
+    pack_head(pool, [&](size_t tile, size_t) {
+      kernels_.pack(source.type, rows_of_tile(source, tile), source.columns, head_.tile(tile));
+    });
+  });
   return head_;
+}
+
+const Matrix& Weights::rough_head(ThreadPool& pool) const {
+  std::call_once(rough_head_packed_, [&] {
+    const Tensor& source = head_.source;
+    const size_t row_bytes = byte_size(TensorType::kQ4_0, source.columns);
+    std::vector<float> floats(pool.size() * source.columns);
+    std::vector<uint8_t> bytes(pool.size() * kTileRows * row_bytes);
+    pack_head(pool, [&](size_t tile, size_t thread) {
+      const std::span<float> values(&floats[thread * source.columns], source.columns);
+      TileRows rows = rows_of_tile(source, tile);
+      for (size_t row = 0; row < kTileRows; ++row) {
+        uint8_t* rough = &bytes[(thread * kTileRows + row) * row_bytes];
+        dequantize(source.type, rows[row], values);
+        // All ones is a scale that is not a number, so a corrupt row still reaches the output.
+        if (!quantize(TensorType::kQ4_0, values, rough).ok()) std::fill_n(rough, row_bytes, 0xff);
+        rows[row] = rough;
+      }
+      kernels_.pack(TensorType::kQ4_0, rows, source.columns, rough_head_.tile(tile));
+    });
+  });
+  return rough_head_;
 }
 
 uint64_t Weights::fingerprint() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <mutex>
 
 #include "base/mapped_file.h"
@@ -49,11 +50,17 @@ class Weights {
   }
   const Layer& packed_layer(size_t index, ThreadPool& pool) const;
   const Matrix& packed_head(ThreadPool& pool) const;
+  // Whether a 4-bit copy of the head is possible, and smaller.
+  bool has_rough_head() const { return rough_head_.tiles > 0; }
+  // Its source has a type and a size, but no bytes.
+  const Matrix& rough_head(ThreadPool& pool) const;
   uint64_t fingerprint() const;
 
  private:
   Status reserve_tiles();
   void pack(std::span<const Matrix> matrices, ThreadPool& pool) const;
+  void pack_head(ThreadPool& pool,
+                 const std::function<void(size_t tile, size_t thread)>& pack_tile) const;
 
   const MappedFile& file_;
   const KernelSet& kernels_;
@@ -63,7 +70,9 @@ class Weights {
   std::vector<float> output_norm_;
   std::vector<float> rope_divisors_;
   Matrix head_;
+  Matrix rough_head_;
   mutable std::once_flag head_packed_;
+  mutable std::once_flag rough_head_packed_;
 };
 
 }  // namespace ganglion::llm

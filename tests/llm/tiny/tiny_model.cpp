@@ -1,9 +1,8 @@
 #include "tiny_model.h"
 
 #include "llm/format/gguf_writer.h"
-#include "llm/format/half.h"
-#include "llm/format/layout.h"
 #include "llm/format/quantize.h"
+#include "llm/format/random_blocks.h"
 #include "llm/text/byte_alphabet.h"
 #include "llm/transformer/projection.h"
 
@@ -19,17 +18,7 @@ std::vector<uint8_t> random_weights(TensorType type, size_t count, float size, R
     must(quantize(type, values, bytes.data()));
     return bytes;
   }
-  for (uint8_t& byte : bytes) byte = random.next();
-  for (size_t block = 0; block < bytes.size(); block += info(type).block_bytes) {
-    if (type == TensorType::kQ6_K) {
-      store(&bytes[block + 208], float_to_half(size / 2048));
-    } else {
-      const bool has_factors = info(type).block_values == 256;
-      const auto codes = static_cast<float>(centre_of(type));
-      store(&bytes[block], float_to_half(size / codes / (has_factors ? 64 : 1)));
-      store(&bytes[block + 2], float_to_half(has_factors ? size / 68 : -size));
-    }
-  }
+  fill_random_blocks(type, size, random, bytes);
   return bytes;
 }
 
@@ -159,10 +148,10 @@ std::vector<float> logits_of(Session& session, std::span<const Token> prompt) {
 }
 
 std::vector<float> logits_of(const std::shared_ptr<const Model>& model,
-                             std::span<const Token> prompt, SessionOptions options,
+                             std::span<const Token> prompt, const SessionOptions& options,
                              size_t threads) {
   ThreadPool pool(threads);
-  Session session = must(Session::create(model, pool, std::move(options)));
+  Session session = must(Session::create(model, pool, options));
   return logits_of(session, prompt);
 }
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/random.h"
+#include "llm/batch/batcher.h"
 #include "llm/format/gguf.h"
-#include "llm/session.h"
 #include "support/helpers.h"
 
 namespace ganglion::llm {
@@ -53,7 +53,7 @@ Draft tiny_adapter(const Shape& shape, size_t rank);
 std::vector<float> logits_of(Session& session, std::span<const Token> prompt);
 // From a new session.
 std::vector<float> logits_of(const std::shared_ptr<const Model>& model,
-                             std::span<const Token> prompt, SessionOptions options = {},
+                             std::span<const Token> prompt, const SessionOptions& options = {},
                              size_t threads = 1);
 float largest_difference(std::span<const float> a, std::span<const float> b);
 

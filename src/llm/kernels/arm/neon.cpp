@@ -6,8 +6,7 @@
 
 #include "llm/kernels/arm/sets.h"
 #include "llm/kernels/simd/byte_product.h"
-#include "llm/kernels/simd/element_wise.h"
-#include "llm/kernels/simd/float_product.h"
+#include "llm/kernels/simd/float_kernels.h"
 
 namespace ganglion::llm {
 namespace {
@@ -58,19 +57,9 @@ struct WideningNeon : Neon {
 }  // namespace
 
 const KernelSet* neon_kernels() {
-  using Elements = simd::ElementWise<Neon>;
-  static constexpr KernelSet kSet{"neon",
-                                  simd::byte_tile_bytes,
-                                  simd::pack_signed_bytes,
-                                  simd::quantize_to_bytes<Neon>,
-                                  simd::ByteProduct<WideningNeon>::multiply,
-                                  simd::multiply_float<Neon>,
-                                  Elements::rms_norm,
-                                  Elements::swiglu,
-                                  Elements::geglu,
-                                  Elements::soft_cap,
-                                  Elements::to_half,
-                                  Elements::softmax};
+  static constexpr KernelSet kSet = simd::with_float_kernels<Neon>(
+      {"neon", simd::byte_tile_bytes, simd::pack_signed_bytes, simd::quantize_to_bytes<Neon>,
+       simd::ByteProduct<WideningNeon>::multiply});
   return &kSet;
 }
 

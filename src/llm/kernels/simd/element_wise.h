@@ -81,23 +81,6 @@ struct ElementWise {
       store_vector(out + i, Isa::to_halves(clamp(at(in + i), kMaxHalf)));
     }
   }
-
-  GANGLION_SIMD static void softmax(float* values, size_t count, float scale) {
-    const size_t padded = round_up(count, kTileRows);
-    std::fill(values + count, values + padded, -INFINITY);
-    Floats most = Isa::splat(-INFINITY);
-    for (size_t i = 0; i < padded; i += kWidth) most = Isa::max(most, at(values + i));
-    const float largest = Isa::max_of(most);
-    Floats sum{};
-    for (size_t i = 0; i < padded; i += kWidth) {
-      const Floats weight = exponential((at(values + i) - largest) * scale);
-      store_vector(values + i, weight);
-      sum += weight;
-    }
-    const float inverse = 1 / Isa::sum_of(sum);
-    for (size_t i = 0; i < padded; i += kWidth) store_vector(values + i, at(values + i) * inverse);
-    std::fill(values + count, values + padded, 0.0F);
-  }
 };
 
 }  // namespace ganglion::llm::simd

@@ -5,8 +5,7 @@
 #include <cpuid.h>
 #include <immintrin.h>
 
-#include "llm/kernels/simd/element_wise.h"
-#include "llm/kernels/simd/float_product.h"
+#include "llm/kernels/simd/float_kernels.h"
 #include "llm/kernels/x86/sets.h"
 
 namespace ganglion::llm {
@@ -45,6 +44,9 @@ struct Avx2 {
   GANGLION_SIMD_INLINE static Floats load_bfloats(const uint8_t* from) {
     return _mm256_castsi256_ps(
         _mm256_slli_epi32(_mm256_cvtepu16_epi32(simd::load_vector<__m128i>(from)), 16));
+  }
+  GANGLION_SIMD_INLINE static Floats load_factors(const uint8_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(from))));
   }
 };
 
@@ -93,19 +95,9 @@ bool supported() {
 }  // namespace
 
 const KernelSet* avx2_kernels() {
-  using Elements = simd::ElementWise<Avx2>;
-  static constexpr KernelSet kSet{"avx2",
-                                  avx2::quantized_tile_bytes,
-                                  avx2::pack_quantized,
-                                  quantize,
-                                  avx2::multiply_quantized,
-                                  simd::multiply_float<Avx2>,
-                                  Elements::rms_norm,
-                                  Elements::swiglu,
-                                  Elements::geglu,
-                                  Elements::soft_cap,
-                                  Elements::to_half,
-                                  Elements::softmax};
+  static constexpr KernelSet kSet =
+      simd::with_float_kernels<Avx2>({"avx2", avx2::quantized_tile_bytes, avx2::pack_quantized,
+                                      quantize, avx2::multiply_quantized});
   return supported() ? &kSet : nullptr;
 }
 

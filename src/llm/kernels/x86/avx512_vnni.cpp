@@ -14,8 +14,7 @@
 #define GANGLION_SIMD __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
 
 #include "llm/kernels/simd/byte_product.h"
-#include "llm/kernels/simd/element_wise.h"
-#include "llm/kernels/simd/float_product.h"
+#include "llm/kernels/simd/float_kernels.h"
 
 namespace ganglion::llm {
 namespace {
@@ -105,19 +104,9 @@ struct Avx512 {
 }  // namespace
 
 const KernelSet* avx512_vnni_kernels() {
-  using Elements = simd::ElementWise<Avx512>;
-  static constexpr KernelSet kSet{"avx512-vnni",
-                                  simd::byte_tile_bytes,
-                                  simd::pack_unsigned_bytes,
-                                  simd::quantize_to_bytes<Avx512>,
-                                  simd::ByteProduct<Avx512>::multiply,
-                                  simd::multiply_float<Avx512>,
-                                  Elements::rms_norm,
-                                  Elements::swiglu,
-                                  Elements::geglu,
-                                  Elements::soft_cap,
-                                  Elements::to_half,
-                                  Elements::softmax};
+  static constexpr KernelSet kSet = simd::with_float_kernels<Avx512>(
+      {"avx512-vnni", simd::byte_tile_bytes, simd::pack_unsigned_bytes,
+       simd::quantize_to_bytes<Avx512>, simd::ByteProduct<Avx512>::multiply});
   const bool supported = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
   return supported ? &kSet : nullptr;
