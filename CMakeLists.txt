@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(ganglion VERSION 0.1.0 LANGUAGES CXX)
 
 option(GANGLION_TESTS "Build the tests" ON)
+option(GANGLION_DPDK "Build the DPDK ports, if DPDK is found" ON)
 option(GANGLION_SANITIZE "Build with ASan and UBSan" OFF)
 option(GANGLION_WERROR "Treat compiler warnings as errors" OFF)
 option(GANGLION_FUZZ "Build the fuzz targets (needs Clang)" OFF)

@@ -7,6 +7,13 @@ function(ganglion_room name)
   target_link_libraries(ganglion_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_PRIVATE})
 endfunction()
 
+# Takes sources out of a room.
+function(ganglion_leave_out name)
+  get_target_property(sources ganglion_${name} SOURCES)
+  list(REMOVE_ITEM sources ${ARGN})
+  set_property(TARGET ganglion_${name} PROPERTY SOURCES ${sources})
+endfunction()
+
 # One test program from every source file in the current folder.
 function(ganglion_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

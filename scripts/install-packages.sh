@@ -7,6 +7,7 @@ case "${1:-}" in
     packages=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev
       libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
       libboost-dev libspdlog-dev libyaml-cpp-dev prometheus-cpp-dev
+      libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2
       nlohmann-json3-dev zlib1g-dev) ;;
   arm)
     packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
