@@ -1,11 +1,10 @@
 #include "llm/generate.h"
 
-#include <unistd.h>
-
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/engine_options.h"
 #include "cli/model_argument.h"
+#include "cli/show_text.h"
 #include "llm/batch/batcher.h"
 #include "llm/draft/drafter.h"
 #include "llm/grammar/constraint.h"
@@ -51,17 +50,6 @@ Result<std::vector<llm::Token>> prompt_tokens(const llm::Model& model, const Arg
     GANGLION_ASSIGN(text, chat->render(messages));
   }
   return model.tokenizer().encode_prompt(text);
-}
-
-bool show(std::string_view text) {
-  // A model can be led to emit escape sequences, which a terminal would obey.
-  static const bool is_terminal = isatty(STDOUT_FILENO) == 1;
-  std::string shown(text);
-  if (is_terminal)
-    std::erase_if(shown,
-                  [](char c) { return static_cast<uint8_t>(c) < ' ' && c != '\n' && c != '\t'; });
-  return std::fwrite(shown.data(), 1, shown.size(), stdout) == shown.size() &&
-         std::fflush(stdout) == 0;
 }
 
 void report(const llm::Generation& result, size_t prompt_tokens) {
@@ -124,8 +112,8 @@ Status run(const Arguments& arguments) {
   const llm::GenerateOptions how{static_cast<size_t>(arguments.tokens), sampler,
                                  constraint ? &*constraint : nullptr,
                                  arguments.no_speculation ? nullptr : &drafter};
-  GANGLION_ASSIGN(const auto result, llm::generate(*batcher, prompt, how, show));
-  if (result.stop == llm::StopReason::kCancelled || !show("\n"))
+  GANGLION_ASSIGN(const auto result, llm::generate(*batcher, prompt, how, show_text));
+  if (result.stop == llm::StopReason::kCancelled || !show_text("\n"))
     return errno_failure("cannot write the output");
   report(result, prompt.size());
   return {};

@@ -1,2 +1,9 @@
 ganglion_room(serve USES ganglion_agent ganglion_models PRIVATE Boost::headers OpenSSL::SSL)
 target_compile_definitions(ganglion_serve PRIVATE GANGLION_VERSION="${PROJECT_VERSION}")
+
+# For programs that only ask a server: datagram/client.h.
+file(GLOB client_sources CONFIGURE_DEPENDS datagram/client.cpp datagram/protocol/*.cpp)
+add_library(ganglion_client STATIC ${client_sources})
+target_link_libraries(ganglion_client PUBLIC ganglion_base PRIVATE OpenSSL::Crypto)
+ganglion_leave_out(serve ${client_sources})
+target_link_libraries(ganglion_serve PUBLIC ganglion_client)
