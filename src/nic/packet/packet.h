@@ -27,6 +27,15 @@ constexpr uint8_t kPush = 0x08;
 constexpr uint8_t kAck = 0x10;
 }  // namespace tcp
 
+// What a flow record or a cut sample does not say about a packet.
+namespace lacks {
+constexpr uint8_t kPorts = 0x01;
+constexpr uint8_t kTcpFlags = 0x02;
+constexpr uint8_t kIcmpType = 0x04;
+// All else but addresses and protocol: exact length, TTL, fragments, TCP header, MAC and framing.
+constexpr uint8_t kDetail = 0x08;
+}  // namespace lacks
+
 constexpr uint16_t kVxlanPort = 4789;
 constexpr uint16_t kGenevePort = 6081;
 constexpr uint16_t kGtpPort = 2152;
@@ -81,6 +90,7 @@ struct Packet {
   bool has_ip_options = false;
   bool is_arp = false;
   bool to_group_mac = false;
+  uint8_t lacks = 0;  // Bits from `lacks`. No rule may rest on those fields.
 
   bool is_tcp() const { return protocol == protocol::kTcp; }
   bool is_udp() const { return protocol == protocol::kUdp; }
