@@ -1,7 +1,5 @@
 #include "agent/analysis.h"
 
-#include "nic/capture/reader.h"
-
 namespace ganglion::agent {
 
 Result<std::vector<Finding>> analyse(std::span<const Incident> incidents,
@@ -14,15 +12,6 @@ Result<std::vector<Finding>> analyse(std::span<const Incident> incidents,
         {incident.evidence, total_weight(incident.normal), std::move(plan), std::move(decision)});
   }
   return findings;
-}
-
-Result<std::string> observe_capture(const std::string& path, Perception& perception) {
-  GANGLION_ASSIGN(auto reader, nic::CaptureReader::open(path));
-  while (true) {
-    GANGLION_ASSIGN(const auto frames, reader.read());
-    if (frames.empty()) return reader.warning();
-    perception.observe(frames);
-  }
 }
 
 }  // namespace ganglion::agent

@@ -24,7 +24,4 @@ struct Finding {
 Result<std::vector<Finding>> analyse(std::span<const Incident> incidents,
                                      std::span<const Note> notes, Judge* model);
 
-// Feeds a whole capture file to `perception`. Returns a warning if the capture ended early.
-Result<std::string> observe_capture(const std::string& path, Perception& perception);
-
 }  // namespace ganglion::agent

@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include <cstdio>
 #include <memory>
 
 #include "base/text.h"
+#include "cli/export_options.h"
 #include "cli/judge_options.h"
 #include "cli/report/report.h"
 
@@ -13,17 +16,77 @@ struct Options {
   std::vector<std::string> protect;
   std::string notes;
   bool json = false;
+  std::string input = "auto";
+  ExportOptions exports;
   JudgeOptions judge;
 };
 
-Result<std::vector<nic::Prefix>> protected_prefixes(const Options& options) {
-  std::vector<nic::Prefix> prefixes;
-  for (const std::string& text : options.protect) {
-    const auto prefix = nic::Prefix::parse(text);
-    GANGLION_TRY(prefix.status().within("--protect"));
-    prefixes.push_back(*prefix);
+Result<agent::SurveyOptions> survey_options(const Options& options) {
+  agent::SurveyOptions survey;
+  GANGLION_ASSIGN(survey.protect, parse_prefixes(options.protect, "--protect"));
+  GANGLION_ASSIGN(survey.decoder, options.exports.decoder());
+  const ExportOptions& exports = options.exports;
+  if (options.input == "exports") {
+    survey.input = agent::CaptureInput::kExports;
+  } else if (options.input == "packets") {
+    survey.input = agent::CaptureInput::kPackets;
+    if (!exports.exporters.empty() || !exports.sampling_rates.empty() ||
+        !exports.templates.empty()) {
+      return invalid("--input packets reads no exports, so the options for them do not apply");
+    }
+  } else if (options.input != "auto") {
+    return invalid("--input: '{}' is not auto, packets or exports", options.input);
   }
-  return prefixes;
+  if (!exports.templates.empty()) {
+    if (access(exports.templates.c_str(), R_OK) != 0)
+      return errno_failure("cannot open " + exports.templates);
+    GANGLION_ASSIGN(survey.templates, nic::ExporterTable::load(exports.templates));
+  }
+  return survey;
+}
+
+void add_export_warnings(const Options& options, Report& report) {
+  const agent::ExportSummary& exports = report.exports;
+  const auto warn_if = [&](uint64_t count, std::string_view what) {
+    if (count > 0) report.warnings.push_back(fmt::format("{}: {}", what, with_commas(count)));
+  };
+  std::string senders = exports.exporters.empty() ? "" : exports.exporters.front().to_string();
+  if (exports.exporters.size() > 1) senders += " and others";
+  if (!exports.analysed) {
+    if (exports.whole_datagrams == 0 && 2 * exports.counters.datagrams > report.counters.packets) {
+      report.warnings.emplace_back(
+          "the capture seems to hold cut or damaged exports; --input exports reads what is left");
+    }
+    return warn_if(
+        exports.whole_datagrams,
+        fmt::format("to analyse the traffic that exports describe, name their sender with "
+                    "--exporter; datagrams from {} taken as plain UDP",
+                    senders));
+  }
+  if (exports.whole_datagrams == 0) {
+    report.warnings.emplace_back("the capture holds no whole export from an allowed exporter");
+  } else if (options.input == "auto" && options.exports.exporters.empty()) {
+    report.warnings.push_back(
+        fmt::format("this was read as a capture of exports from {}; exports can be forged, so name "
+                    "yours with --exporter",
+                    senders));
+  }
+  if (exports.resembled_flood) {
+    report.warnings.emplace_back(
+        "the exports themselves came as fast as a flood; --input packets judges them as one");
+  }
+  const nic::DecoderCounters& counters = exports.counters;
+  uint64_t lost = 0;
+  for (const auto fault : {nic::ExportFault::kUnknownVersion, nic::ExportFault::kCutShort,
+                           nic::ExportFault::kMalformed, nic::ExportFault::kBadTemplate,
+                           nic::ExportFault::kNoTemplate}) {
+    lost += counters.faults[static_cast<size_t>(fault)];
+  }
+  warn_if(lost, "parts of exports that could not be decoded (`ganglion flows` says why)");
+  warn_if(counters.unusable,
+          "records left out for lack of addresses, a protocol or a packet count");
+  warn_if(counters.rate_unknown,
+          "sampled records with no known rate, counted as 1:1 (see --sampling-rate)");
 }
 
 void add_warnings(const std::vector<agent::Note>& notes, Report& report) {
@@ -44,18 +107,20 @@ void add_warnings(const std::vector<agent::Note>& notes, Report& report) {
 }
 
 Status analyze(const Options& options) {
-  GANGLION_ASSIGN(auto prefixes, protected_prefixes(options));
+  GANGLION_ASSIGN(auto how, survey_options(options));
   std::vector<agent::Note> notes;
   if (!options.notes.empty()) {
     GANGLION_ASSIGN(notes, agent::load_notes(options.notes));
   }
 
   Report report;
-  agent::Perception perception(std::move(prefixes));
-  GANGLION_ASSIGN(const std::string cut, agent::observe_capture(options.capture, perception));
-  if (!cut.empty()) report.warnings.push_back(printable(cut));
-  const std::vector<agent::Incident> incidents = perception.finish();
-  report.counters = perception.counters();
+  GANGLION_ASSIGN(const agent::Survey survey,
+                  agent::survey_capture(options.capture, std::move(how)));
+  if (!survey.cut.empty()) report.warnings.push_back(printable(survey.cut));
+  const std::vector<agent::Incident>& incidents = survey.incidents;
+  report.counters = survey.counters;
+  report.exports = survey.exports;
+  add_export_warnings(options, report);
   add_warnings(notes, report);
 
   // A quiet capture needs no download, but a model that was named is always checked.
@@ -81,8 +146,11 @@ const Registration kAnalyze([] {
        {"--protect", "A prefix to protect; repeat for more. The default is every address",
         &options->protect},
        {"--notes", "A file of site notes, one a line", &options->notes},
+       {"--input", "packets, exports (the traffic that sFlow, NetFlow or IPFIX describes), or auto",
+        &options->input},
        {"--json", "Print one JSON object", &options->json}},
       [options] { return analyze(*options); }};
+  options->exports.declare(command.options, "A file of templates from `collect`; it is only read");
   options->judge.declare(command.options);
   return command;
 });

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/perceive/first_look.h"
 #include "agent/perceive/payload.h"
-#include "agent/perceive/services.h"
 #include "nic/packet/parser.h"
 
 namespace ganglion::agent {
@@ -13,20 +13,11 @@ namespace {
 using nic::Packet;
 namespace tcp = nic::tcp;
 
-constexpr uint16_t kDnsPort = 53;
-constexpr uint16_t kNtpPort = 123;
-constexpr uint16_t kFirstUserPort = 1024;
 constexpr uint8_t kPacketsToProveStream = 3;
 constexpr uint32_t kMaxLoginBytes = 6000;
 
 uint64_t fragment_hash(const Packet& p) {
   return hash_of(p.source, hash_of(p.destination, p.fragment_id));
-}
-
-[[gnu::always_inline]] inline uint64_t flow_hash(const Packet& p) {
-  const uint64_t from = hash_of(p.source, p.source_port | uint64_t{p.protocol} << 16);
-  const uint64_t to = hash_of(p.destination, p.destination_port | uint64_t{p.protocol} << 16);
-  return ((from + to) & ~1ULL) | (from < to ? 1 : 0);
 }
 
 // The packet that an ICMP error is about. The quote may stop inside its transport header.
@@ -45,35 +36,6 @@ std::optional<Packet> quoted_packet(const Packet& error, nic::Bytes payload) {
 
 bool is_forward(const Observation& o, const Flow& flow) {
   return flow.direction == ((o.flow & 1) != 0);
-}
-
-bool is_dhcp_request(const Packet& p) {
-  return p.is_udp() && ((p.source_port == 68 && p.destination_port == 67) ||
-                        (p.source_port == 546 && p.destination_port == 547));
-}
-
-Vector tcp_vector(uint8_t flags) {
-  if ((flags & tcp::kRst) != 0) return Vector::kReset;
-  if ((flags & tcp::kSyn) == 0) return Vector::kStrayTcp;
-  return (flags & tcp::kAck) != 0 ? Vector::kSynAck : Vector::kSyn;
-}
-
-Vector udp_vector(const Packet& p) {
-  const auto uses = [&](uint16_t port) {
-    return p.source_port == port || p.destination_port == port;
-  };
-  if (p.fragment == nic::Fragment::kWhole && p.payload_length >= 17 &&
-      ((uses(kDnsPort) && p.payload_length <= 512) || (uses(kNtpPort) && p.payload_length <= 68))) {
-    return Vector::kLookup;
-  }
-  return is_plain_reflector(p.source_port) ? Vector::kReflected : Vector::kUdp;
-}
-
-bool is_probe(const Packet& p, Vector vector) {
-  if (vector == Vector::kSyn) return true;
-  if (p.source_port < kFirstUserPort) return false;
-  const bool is_traceroute = p.destination_port >= 33434 && p.destination_port < 33690;
-  return p.is_udp() ? !is_traceroute : vector == Vector::kStrayTcp && p.payload_length == 0;
 }
 
 void remember_first(Observation& o, Vector vector, Flow& flow) {
@@ -201,8 +163,7 @@ Vector Classifier::classify_datagram(Observation& o, nic::Bytes payload, Flow& f
 
 Vector Classifier::classify_icmp(Observation& o, nic::Bytes payload, Flow& flow, bool is_new) {
   const Packet& p = o.packet;
-  const bool is_neighbour_discovery = !p.destination.is_v4() && p.type >= 130 && p.type <= 143;
-  if (is_neighbour_discovery) return Vector::kTrusted;
+  if (is_neighbour_discovery(p)) return Vector::kTrusted;
   if (const auto quoted = quoted_packet(p, payload)) {
     if (Flow* refused = flows_.find(flow_hash(*quoted))) {
       refused->finished |= quoted->is_udp() && p.source == quoted->destination;
@@ -288,7 +249,9 @@ Vector Classifier::in_hindsight(const Observation& observation) const {
   if (!is_flood(vector) || is_session(vector)) return vector;
   const Flow* flow = flows_.find(observation.flow);
   if (flow == nullptr) return vector;
-  if (observation.packet.fragment == nic::Fragment::kLater) return flow->vector;
+  if (observation.packet.fragment == nic::Fragment::kLater) {
+    return observation.basis == Basis::kPackets ? flow->vector : vector;
+  }
   if (!flow->proven || (observation.packet.is_udp() && flow->finished && !flow->answered))
     return vector;
   return observation.packet.is_tcp() || flow->answered ? Vector::kTrusted : Vector::kStream;

@@ -29,6 +29,7 @@ class Classifier {
   // The vector of an earlier observation, given what its flow has done since.
   Vector in_hindsight(const Observation& observation) const;
 
+  FlowTable& flows() { return flows_; }
   uint64_t evictions() const { return flows_.evictions() + arp_.evictions(); }
 
  private:

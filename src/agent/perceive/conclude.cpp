@@ -7,7 +7,6 @@
 namespace ganglion::agent {
 namespace {
 
-constexpr int64_t kTrickleMargin = 30 * nic::kSecond;
 constexpr double kCompanionShare = 0.05;
 constexpr size_t kMaxNormalSample = 32768;
 
@@ -73,6 +72,7 @@ class Sorter {
     }
     if (incident_.attack.empty()) return std::nullopt;
     if (episode_.scope <= Scope::kHost) add_companions(measure(incident_.attack));
+    attribute_sampled_fragments();
     release_light_web_clients();
     describe();
     if (episode_.scope == Scope::kProber && !is_systematic(incident_.attack, incident_.evidence)) {
@@ -95,7 +95,7 @@ class Sorter {
   }
 
   void sort(Observation o, float weight, bool claimed) {
-    o.weight = weight;
+    o.weight *= weight;
     if (!claimed && !in_episode(o)) {
       others_.push_back(o);
       return;
@@ -103,7 +103,7 @@ class Sorter {
     const Vector counted_as = std::exchange(o.vector, classifier_.in_hindsight(o));
     if (o.vector == Vector::kTrusted ||
         (episode_.scope == Scope::kProber && o.vector != counted_as)) {
-      cleared_[static_cast<size_t>(counted_as)] += weight;
+      cleared_[static_cast<size_t>(counted_as)] += o.weight;
       others_.push_back(o);
     } else {
       of(suspects_, o.vector).push_back(o);
@@ -119,6 +119,10 @@ class Sorter {
     if (!episode_.tally(vector).alarmed) return false;
     if (vector == Vector::kShortLogin) return are_alike(sample);
     if (!is_flood(vector)) return true;
+    const auto is_sampled = [](const Observation& o) { return o.is_sampled(); };
+    if (sample.size() < kFewestSamples && std::all_of(sample.begin(), sample.end(), is_sampled)) {
+      return false;
+    }
     if (weight < traits(vector).threshold.burst / 2) return false;
     // Seen one way, a few heavy streams are downloads, and a resolver's large answers are a small
     // part of all its answers.
@@ -166,6 +170,26 @@ class Sorter {
       for (const Vector vector : {Vector::kUdp, Vector::kIcmp}) adopt(vector, is_piece);
     }
     if (lead == Vector::kUdp || lead == Vector::kOtherProtocol) adopt_streams(e);
+  }
+
+  // A sample seldom holds two parts of one datagram, so later fragments cannot take the verdict on
+  // their own first part. They take that on the attack's first parts, if it has enough of them.
+  void attribute_sampled_fragments() {
+    constexpr double kMostPartsPerDatagram = 8;
+    const auto is_orphan = [](const Observation& o) {
+      return o.vector == Vector::kFragment && o.basis == Basis::kSamples;
+    };
+    Histogram<Vector> firsts;
+    double orphans = 0;
+    for (const Observation& o : incident_.attack) {
+      if (o.packet.fragment == nic::Fragment::kFirst) firsts.add(o.vector, o.weight);
+      orphans += is_orphan(o) ? o.weight : 0;
+    }
+    if (orphans == 0 || orphans > kMostPartsPerDatagram * firsts.total()) return;
+    const Vector verdict = firsts.heaviest().key;
+    for (Observation& o : incident_.attack) {
+      if (is_orphan(o)) o.vector = verdict;
+    }
   }
 
   // A flood with random content starts to look like a stream wherever its ports repeat.
@@ -219,8 +243,8 @@ class Sorter {
     incident_.end = last->time;
     incident_.found_by_source = episode_.scope == Scope::kProber || episode_.scope == Scope::kPair;
     e.start_unix_ns = incident_.start + episode_.wall_offset;
-    e.peak_packets_per_second = std::max(
-        e.peak_packets_per_second, std::min(static_cast<double>(episode_.peak_packets), e.packets));
+    e.peak_packets_per_second =
+        std::max(e.peak_packets_per_second, std::min(episode_.peak_packets, e.packets));
     // A sample in which sources keep repeating has met them all.
     if (e.packets > 1.01 * static_cast<double>(incident_.attack.size()) &&
         e.sources > 0.1 * static_cast<double>(incident_.attack.size())) {

@@ -48,8 +48,8 @@ struct Episode {
   std::array<Tally, kVectorCount> tallies;
   DistinctCounter sources;
   int64_t window_start = 0;
-  uint64_t window_packets = 0;
-  uint64_t peak_packets = 0;  // In any one second.
+  double window_packets = 0;
+  double peak_packets = 0;  // In any one second.
 
   Tally& tally(Vector vector) { return tallies[static_cast<size_t>(vector)]; }
   const Tally& tally(Vector vector) const { return tallies[static_cast<size_t>(vector)]; }
@@ -61,7 +61,8 @@ struct Episode {
       window_start = o.time;
       window_packets = 0;
     }
-    peak_packets = std::max(peak_packets, ++window_packets);
+    window_packets += o.weight;
+    peak_packets = std::max(peak_packets, window_packets);
   }
 };
 

@@ -88,6 +88,12 @@ void measure_lead(const Sample& attack, Evidence& evidence) {
 
 }  // namespace
 
+std::string_view name(Basis basis) {
+  constexpr std::array<std::string_view, 4> kNames{"packets", "samples", "flow_records",
+                                                   "sampled_flow_records"};
+  return kNames[static_cast<size_t>(basis)];
+}
+
 double total_weight(const Sample& sample) {
   double total = 0;
   for (const Observation& o : sample) total += o.weight;
@@ -106,13 +112,17 @@ Evidence measure(const Sample& attack) {
     evidence.mean_wire_bytes += double{o.weight} * o.packet.wire_length;
     first = std::min(first, o.time);
     last = std::max(last, o.time);
+    evidence.basis = std::max(evidence.basis, o.basis);
+    evidence.sampling_rate = std::max(evidence.sampling_rate, o.sampling_rate);
   }
   evidence.packets = sources.total();
   evidence.mean_wire_bytes /= evidence.packets;
   evidence.seconds = seconds_between(first, last);
-  // A few packets at one instant have no meaningful rate.
+  // A few packets at one instant have no meaningful rate, nor have samples that came together.
+  const bool is_instant = evidence.packets < 100 || (evidence.basis != Basis::kPackets &&
+                                                     evidence.seconds < kShortestSeconds);
   evidence.peak_packets_per_second =
-      evidence.packets / std::max(evidence.seconds, evidence.packets < 100 ? 1 : kShortestSeconds);
+      evidence.packets / std::max(evidence.seconds, is_instant ? 1 : kShortestSeconds);
   evidence.sources = static_cast<double>(sources.distinct());
   evidence.top_sources = sources.top(kTopSources);
   evidence.parts = parts_of(attack);

@@ -33,6 +33,9 @@ struct Evidence {
   double sources = 0;
   std::vector<Histogram<nic::Address>::Entry> top_sources;
   std::vector<Part> parts;  // Largest first; never empty.
+  // Unless this is kPackets, counts and rates are estimates, and sources are only those seen.
+  Basis basis = Basis::kPackets;
+  uint32_t sampling_rate = 1;  // The highest.
 
   // The rest describes the largest vector.
   size_t hosts = 0;
@@ -61,6 +64,11 @@ struct Incident {
   int64_t start = 0;  // On the capture clock.
   int64_t end = 0;
 };
+
+// Suspects this close to an attack, and like it, are taken to be part of it.
+constexpr int64_t kTrickleMargin = 30 * nic::kSecond;
+
+std::string_view name(Basis basis);
 
 double total_weight(const Sample& sample);
 

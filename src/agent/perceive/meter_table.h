@@ -26,8 +26,8 @@ struct alignas(64) Meter {
   bool spread = false;     // For a block: the last alarm was not just one host's.
   bool disturbed = false;  // The current window saw an alarm, so it teaches nothing.
 
-  // Counts a packet, and says whether that raises a new alarm.
-  bool count(int64_t now, const Threshold& threshold, uint32_t kind) {
+  // Counts packets, and says whether that raises a new alarm.
+  bool count(int64_t now, const Threshold& threshold, uint32_t kind, float packets = 1) {
     const float leak = leak_over(now - updated, threshold);
     level = level > 0 ? std::max(level - leak, 0.0F) : std::min(level + leak, 0.0F);
     if (level <= 0) {
@@ -36,8 +36,8 @@ struct alignas(64) Meter {
     }
     if (now - window_start >= nic::kSecond) learn(now);
     updated = now;
-    level += 1;
-    window_count += 1;
+    level += packets;
+    window_count += packets;
     variety |= 1ULL << (kind >> 1) % 64;
     if (!exceeds(threshold)) return false;
     alarmed = disturbed = true;
@@ -45,8 +45,8 @@ struct alignas(64) Meter {
   }
 
   // Under a flood nearly every packet comes this way, so the leak is left to review().
-  void count_while_alarmed(int64_t now) {
-    level += 1;
+  void count_while_alarmed(int64_t now, float packets = 1) {
+    level += packets;
     updated = now;
   }
 
@@ -62,7 +62,11 @@ struct alignas(64) Meter {
   // Takes back packets that proved innocent. Each counts three times, so that a busy service on
   // which a few handshakes fail stays quiet.
   void credit(int packets, const Threshold& threshold) {
-    level = std::max(level - 3 * static_cast<float>(packets), -threshold.burst);
+    allow(3 * static_cast<float>(packets), threshold);
+  }
+
+  void allow(float packets, const Threshold& threshold) {
+    level = std::max(level - packets, -threshold.burst);
   }
 
   bool exceeds(const Threshold& threshold) const {

@@ -7,6 +7,9 @@
 
 namespace ganglion::agent {
 
+// What the traffic was seen through.
+enum class Basis : uint8_t { kPackets, kSamples, kFlowRecords, kSampledFlowRecords };
+
 // A packet with what perception learned about it.
 struct Observation {
   nic::Packet packet;
@@ -16,6 +19,13 @@ struct Observation {
   float weight = 1;      // How many packets this one stands for in a sample.
   Vector vector = Vector::kTrusted;
   bool is_probe = false;  // It approaches a host or port without being asked.
+  Basis basis = Basis::kPackets;
+  uint32_t sampling_rate = 1;
+
+  bool is_sampled() const {
+    return basis == Basis::kSamples || basis == Basis::kSampledFlowRecords;
+  }
+  bool is_from_record() const { return basis >= Basis::kFlowRecords; }
 };
 
 // One wide multiply, folded: good enough to index tables, and it runs five times for each packet.

@@ -25,6 +25,17 @@ Threshold threshold_for(Scope scope, Vector vector) {
   return threshold;
 }
 
+// Leaves room for chance in a sample, and for the lumps in which a flow's packets are counted.
+Threshold threshold_for(Scope scope, const Observation& o) {
+  Threshold threshold = threshold_for(scope, o.vector);
+  if (o.is_from_record()) threshold.burst += 2 * (o.weight - 1);
+  if (!o.is_sampled()) return threshold;
+  threshold.burst += static_cast<float>(kFewestSamples * o.sampling_rate);
+  // Any one sender's fragments may have first parts that were not sampled.
+  if (o.vector == Vector::kFragment) threshold.variety = traits(Vector::kStream).threshold.variety;
+  return threshold;
+}
+
 [[gnu::always_inline]] inline uint64_t meter_key(Scope scope, const Observation& o) {
   const uint64_t vector = scope == Scope::kProber ? 0 : static_cast<uint64_t>(o.vector);
   return (scope_key(scope, o) + vector * 0x9e3779b97f4a7c15ULL) | 1;
@@ -59,17 +70,21 @@ bool Perception::is_protected(const Observation& o) const {
          });
 }
 
-template <Scope kScope>
+template <Scope kScope, bool kWeighted>
 const Meter& Perception::count_in(const Observation& o, uint32_t variety) {
   Meter& meter = table_for(kScope).touch(meter_key(kScope, o), o.time);
+  const float packets = kWeighted ? o.weight : 1;
   if (meter.alarmed) {
-    meter.count_while_alarmed(o.time);
-  } else if (meter.count(o.time, threshold_for(kScope, o.vector), variety)) {
+    meter.count_while_alarmed(o.time, packets);
+  } else if (meter.count(o.time,
+                         kWeighted ? threshold_for(kScope, o) : threshold_for(kScope, o.vector),
+                         variety, packets)) {
     alarms_.push_back({kScope, o});
   }
   return meter;
 }
 
+template <bool kWeighted>
 void Perception::count(Observation& o, uint32_t variety) {
   if (!is_protected(o)) {
     o.vector = Vector::kTrusted;
@@ -80,20 +95,20 @@ void Perception::count(Observation& o, uint32_t variety) {
   if (is_flood(o.vector)) {
     const auto source = static_cast<uint32_t>(p.source.low * 0x9e3779b97f4a7c15ULL >> 57);
     if (o.vector != Vector::kHttpRequest) {
-      const Meter& block = count_in<Scope::kBlock>(o, source);
+      const Meter& block = count_in<Scope::kBlock, kWeighted>(o, source);
       if (block.alarmed && block.spread) return;
     }
     // A flood's sources are mostly spoofed, and not worth a meter each.
-    if (count_in<Scope::kHost>(o, source).disturbed) return;
+    if (count_in<Scope::kHost, kWeighted>(o, source).disturbed) return;
   }
   o.vector = own_vector;
   if (is_pairwise(o.vector)) {
-    count_in<Scope::kPair>(o, variety);
+    count_in<Scope::kPair, kWeighted>(o, variety);
   } else if (o.vector == Vector::kDhcp || o.vector == Vector::kForgedArp) {
-    count_in<Scope::kLink>(o, 0);
+    count_in<Scope::kLink, kWeighted>(o, 0);
   }
   if (o.is_probe) {
-    count_in<Scope::kProber>(
+    count_in<Scope::kProber, kWeighted>(
         o, static_cast<uint32_t>(mix64(hash_of(p.destination, p.destination_port))));
   }
 }
@@ -109,13 +124,15 @@ void Perception::credit(const Observation& first, int packets) {
 }
 
 // Parses a whole burst before it classifies any, so that flow lookups overlap in the memory system.
-// Stops early where a second has passed, and returns the number of frames used.
+// Stops early at a sample or where a second has passed, and returns the number of frames used.
 size_t Perception::observe_burst(std::span<const nic::Frame> frames) {
   std::array<nic::Bytes, kBurst> payloads;
   const size_t start = batch_size_;
   size_t used = 0;
   bool batch_is_over = false;
   for (; used < std::min(frames.size(), kBurst); ++used) {
+    if (frames[used].weight > 1) [[unlikely]]
+      break;
     const int64_t now = clock_.advance(frames[used].time_ns);
     batch_is_over =
         batch_size_ == kBatch || (batch_size_ > 0 && now - batch_[0].time >= nic::kSecond);
@@ -139,7 +156,7 @@ size_t Perception::observe_burst(std::span<const nic::Frame> frames) {
     Observation& o = batch_[index];
     const Classifier::Outcome outcome = classifier_.classify(o, payloads[index - start]);
     if (outcome.cleared > 0) credit(classifier_.cleared(), outcome.cleared);
-    if (o.vector != Vector::kTrusted) count(o, outcome.variety);
+    if (o.vector != Vector::kTrusted) count<false>(o, outcome.variety);
   }
   if (batch_is_over) review_batch();
   return used;
@@ -147,7 +164,65 @@ size_t Perception::observe_burst(std::span<const nic::Frame> frames) {
 
 void Perception::observe(std::span<const nic::Frame> frames) {
   counters_.packets += frames.size();
-  while (!frames.empty()) frames = frames.subspan(observe_burst(frames));
+  while (!frames.empty()) {
+    if (frames.front().weight > 1) {
+      observe_sample(frames.front());
+      frames = frames.subspan(1);
+    } else {
+      frames = frames.subspan(observe_burst(frames));
+    }
+  }
+}
+
+// The batch's next slot, which count_summary() commits.
+Observation& Perception::next_summary(int64_t time_ns) {
+  const int64_t now = clock_.advance(time_ns);
+  if (batch_size_ == kBatch || (batch_size_ > 0 && now - batch_[0].time >= nic::kSecond)) {
+    review_batch();
+  }
+  batch_[batch_size_].time = now;
+  return batch_[batch_size_];
+}
+
+void Perception::count_summary(Observation& o,
+                               std::span<const SummaryClassifier::Allowance> allowances) {
+  if (batch_size_++ == 0) wall_offset_ = clock_.wall_offset();
+  batch_has_summaries_ = true;
+  Observation expected = o;
+  for (const auto& [host, vector, packets] : allowances) {
+    expected.packet.source = expected.packet.destination = host;
+    expected.vector = vector;
+    for (const Scope scope : {Scope::kBlock, Scope::kHost, Scope::kProber}) {
+      if ((scope == Scope::kProber) != (vector == Vector::kTrusted)) continue;
+      if (Meter* meter = table_for(scope).find(meter_key(scope, expected))) {
+        meter->allow(packets, threshold_for(scope, expected));
+      }
+    }
+  }
+  if (o.vector != Vector::kTrusted) count<true>(o, 0);
+}
+
+void Perception::observe_sample(const nic::Frame& frame) {
+  Observation& o = next_summary(frame.time_ns);
+  nic::Bytes payload;
+  const auto outcome = nic::parse(frame, o.packet, payload);
+  ++counters_.outcomes[static_cast<size_t>(outcome)];
+  if (outcome != nic::ParseOutcome::kParsed) return;
+  o.basis = Basis::kSamples;
+  o.sampling_rate = frame.weight;
+  o.weight = static_cast<float>(frame.weight);
+  count_summary(o, summaries_.classify_sample(o, payload));
+}
+
+void Perception::observe_flows(std::span<const nic::FlowSlice> slices) {
+  for (const nic::FlowSlice& slice : slices) {
+    Observation& o = next_summary(slice.time_ns);
+    o.packet = slice.flow.packet;
+    o.basis = slice.flow.sampled ? Basis::kSampledFlowRecords : Basis::kFlowRecords;
+    o.sampling_rate = slice.flow.sampling_rate;
+    o.weight = slice.weight;
+    count_summary(o, summaries_.classify_slice(o, slice));
+  }
 }
 
 void Perception::review_alarms() {
@@ -156,7 +231,7 @@ void Perception::review_alarms() {
   for (const auto& [scope, packet] : alarms_) {
     Meter* meter = table_for(scope).find(meter_key(scope, packet));
     if (meter == nullptr) continue;
-    const bool holds = meter->review(packet.time, threshold_for(scope, packet.vector));
+    const bool holds = meter->review(packet.time, threshold_for(scope, packet));
     meter->spread = holds && scope == Scope::kBlock &&
                     (board_.is_bombed(packet) ||
                      is_spread_over_block(packet, std::span(batch_).first(batch_size_)));
@@ -170,6 +245,10 @@ void Perception::review_batch() {
   review_alarms();
   for (const Observation& o : std::span(batch_).first(batch_size_)) {
     if (!board_.claim(o)) history_.offer(o);
+  }
+  // The path for whole packets counts on finding its slots with a weight of 1.
+  if (std::exchange(batch_has_summaries_, false)) {
+    std::fill_n(batch_.begin(), batch_size_, Observation());
   }
   batch_size_ = 0;
   // Real clients' first packets are lost among a flood's. The twin needs them most of all.

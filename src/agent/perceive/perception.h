@@ -7,6 +7,7 @@
 #include "agent/perceive/classifier.h"
 #include "agent/perceive/episode_board.h"
 #include "agent/perceive/incident_log.h"
+#include "agent/perceive/summary_classifier.h"
 #include "nic/packet/parser.h"
 
 namespace ganglion::agent {
@@ -19,6 +20,15 @@ struct PerceptionCounters {
   uint64_t meter_evictions = 0;
   uint64_t alarms_refused = 0;
   uint64_t incidents_dropped = 0;
+
+  // Adds all but the counts of packets.
+  void add_losses(const PerceptionCounters& other) {
+    clock_jumps += other.clock_jumps;
+    flow_evictions += other.flow_evictions;
+    meter_evictions += other.meter_evictions;
+    alarms_refused += other.alarms_refused;
+    incidents_dropped += other.incidents_dropped;
+  }
 };
 
 // Turns frames into incidents, in memory that does not grow with the traffic. For one thread.
@@ -29,8 +39,13 @@ class Perception {
  public:
   // With no protected prefixes, every address is protected.
   explicit Perception(std::vector<nic::Prefix> protected_prefixes = {});
+  Perception(const Perception&) = delete;
+  Perception& operator=(const Perception&) = delete;
 
+  // A frame whose weight is over 1 is judged as a sample.
   void observe(std::span<const nic::Frame> frames);
+  // Slices share the clock with frames. If they lag behind those, give them their own Perception.
+  void observe_flows(std::span<const nic::FlowSlice> slices);
   // Ends the open episodes and returns all incidents, in order of their start.
   std::vector<Incident> finish();
   PerceptionCounters counters() const;
@@ -42,8 +57,13 @@ class Perception {
   };
 
   size_t observe_burst(std::span<const nic::Frame> frames);
+  void observe_sample(const nic::Frame& frame);
+  Observation& next_summary(int64_t time_ns);
+  void count_summary(Observation& o, std::span<const SummaryClassifier::Allowance> allowances);
+  // Whole packets weigh 1, and their path is compiled apart so that it pays nothing for weights.
+  template <bool kWeighted>
   void count(Observation& o, uint32_t variety);
-  template <Scope kScope>
+  template <Scope kScope, bool kWeighted>
   const Meter& count_in(const Observation& o, uint32_t variety);
   void credit(const Observation& first, int packets);
   bool is_protected(const Observation& o) const;
@@ -55,6 +75,7 @@ class Perception {
   std::vector<nic::Prefix> protected_;
   CaptureClock clock_;
   Classifier classifier_;
+  SummaryClassifier summaries_{classifier_.flows()};
   MeterTable meters_;
   MeterTable probers_;  // Apart, because spoofed sources would push the hosts' baselines out.
   EpisodeBoard board_;
@@ -62,6 +83,7 @@ class Perception {
   IncidentLog log_;
   std::vector<Observation> batch_;
   size_t batch_size_ = 0;
+  bool batch_has_summaries_ = false;
   int64_t wall_offset_ = 0;           // As of the start of the batch.
   std::vector<Alarm> alarms_;         // At most four for each packet of the batch.
   std::vector<Observation> cleared_;  // At most one for each.

@@ -84,6 +84,8 @@ constexpr const VectorTraits& traits(Vector vector) {
 }
 
 constexpr Threshold kProbeThreshold{0.5, 20, 14};
+// Fewer samples than this may fall together by chance, however many packets each stands for.
+constexpr size_t kFewestSamples = 10;
 
 constexpr bool is_flood(Vector v) { return v >= Vector::kSyn && v <= Vector::kHttpRequest; }
 constexpr bool is_pairwise(Vector v) { return v >= Vector::kShortLogin && v <= Vector::kOddEcho; }

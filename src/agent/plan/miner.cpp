@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "agent/twin/fit.h"
+
 namespace ganglion::agent {
 namespace {
 
@@ -17,6 +19,7 @@ constexpr size_t kFewestExamples = 8;
 Histogram<uint32_t> values_of(const Sample& sample, Field field) {
   Histogram<uint32_t> values;
   for (const Observation& o : sample) {
+    if (lacks(o.packet, field)) continue;
     if (const auto value = rules::value_of(o.packet, field)) values.add(*value, o.weight);
   }
   return values;
@@ -86,7 +89,12 @@ class Tightener {
 
  private:
   void drop_misfits() {
-    std::erase_if(group_, [&](const Observation& o) { return !match_.matches(o.packet); });
+    std::erase_if(group_, [&](const Observation& o) { return !surely_takes(match_, o.packet); });
+  }
+
+  bool is_unknown(Field field) const {
+    return std::any_of(group_.begin(), group_.end(),
+                       [&](const Observation& o) { return lacks(o.packet, field); });
   }
 
   void adopt(Condition condition) {
@@ -95,8 +103,10 @@ class Tightener {
   }
 
   bool pin_values(Field field, size_t limit) {
-    // In a handful of packets every value looks common.
-    if (group_.size() < kFewestExamples * limit) limit = 1;
+    // In a handful of packets every value looks common. A sample is often a handful, though, and
+    // without its flags a signature would take segments of any kind.
+    const bool is_essential = field == Field::kTcpFlags && group_.front().is_sampled();
+    if (group_.size() < kFewestExamples * limit && !is_essential) limit = 1;
     Condition condition{field};
     const Histogram<uint32_t> values = values_of(group_, field);
     // These have long tails, which a second list of values would only chase.
@@ -142,7 +152,7 @@ class Tightener {
   void pin_length() {
     constexpr uint32_t kLargerThanRequests = 200;
     constexpr uint32_t kNarrowBand = 600;
-    if (pin_values(Field::kLength, 3)) return;
+    if (is_unknown(Field::kLength) || pin_values(Field::kLength, 3)) return;
     const rules::Range range = without_outliers(values_of(group_, Field::kLength));
     if (range.high - range.low < kNarrowBand) {
       adopt({Field::kLength, {range}});
@@ -155,6 +165,7 @@ class Tightener {
     constexpr uint32_t kHighestClientTtl = 128;
     constexpr uint32_t kNarrowBand = 16;
     constexpr uint32_t kRerouteHops = 2;
+    if (is_unknown(Field::kTtl)) return;
     const rules::Range range = without_outliers(values_of(group_, Field::kTtl));
     const uint32_t low = range.low - std::min(range.low, kRerouteHops);
     if (range.high - range.low <= kNarrowBand) {
@@ -208,8 +219,8 @@ std::vector<Signature> mine_signatures(const Incident& incident) {
     const Vector vector = group.front().vector;
     const rules::Match match =
         Tightener(std::move(group), incident.evidence.target).run(incident.found_by_source);
-    if (std::erase_if(remaining, [&](const Observation& o) { return match.matches(o.packet); }) ==
-        0) {
+    if (std::erase_if(remaining,
+                      [&](const Observation& o) { return surely_takes(match, o.packet); }) == 0) {
       break;
     }
     signatures.push_back({match, vector});

@@ -11,11 +11,6 @@ enum class Choice : uint8_t { kDrop, kChallenge, kRateLimit, kAskOperator, kNoth
 constexpr size_t kChoiceCount = 5;
 std::string_view name(Choice choice);
 
-// Shares of good traffic. Up to the first, a rule counts as harmless. Beyond the second it is never
-// proposed, whatever a model or a note says.
-constexpr double kHarmlessCollateral = 0.001;
-constexpr double kMaxCollateral = 0.02;
-
 struct Candidate {
   Choice choice = Choice::kNothing;
   std::vector<rules::Rule> rules;

@@ -1,5 +1,6 @@
 #include "agent/plan/refine.h"
 
+#include "agent/twin/fit.h"
 #include "agent/twin/lockout.h"
 #include "agent/twin/twin.h"
 
@@ -19,7 +20,7 @@ constexpr size_t kMaxSparedSources = 24;
 Sample matched_by(const Match& match, const Sample& sample) {
   Sample matched;
   std::copy_if(sample.begin(), sample.end(), std::back_inserter(matched),
-               [&](const Observation& o) { return match.matches(o.packet); });
+               [&](const Observation& o) { return surely_takes(match, o.packet); });
   return matched;
 }
 
@@ -50,6 +51,7 @@ std::vector<Match> possible_cuts(const Match& match, const Sample& harmed) {
   for (const auto& [field, max] : kFields) {
     Histogram<uint32_t> values;
     for (const Observation& o : harmed) {
+      if (lacks(o.packet, field)) continue;
       if (const auto value = rules::value_of(o.packet, field)) values.add(*value, o.weight);
     }
     if (values.distinct() == 0) continue;
@@ -100,7 +102,10 @@ Match avoid_good_traffic(Match match, const Incident& incident) {
     harmed = matched_by(match, harmed);
   }
   // Naming today's clients would hide the harm to tomorrow's.
-  if (!harmed.empty() && !locks_out_clients(match, incident)) {
+  // A sample holds too few of the peers to name them.
+  const bool is_sampled = std::any_of(harmed.begin(), harmed.end(),
+                                      [](const Observation& o) { return o.is_sampled(); });
+  if (!harmed.empty() && !is_sampled && !locks_out_clients(match, incident)) {
     spare_known_peers(match, harmed, attack);
   }
   return match;

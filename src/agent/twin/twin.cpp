@@ -1,11 +1,14 @@
 #include "agent/twin/twin.h"
 
+#include "agent/twin/fit.h"
 #include "agent/twin/lockout.h"
 
 namespace ganglion::agent {
 namespace {
 
 constexpr size_t kPacketsToJudgeBy = 20;
+// No hit among this many samples puts the harm below kHarmlessCollateral, at 95% confidence.
+constexpr size_t kSamplesToClearBy = 3000;
 
 // A one-way capture of an attack alone has strays too, and they prove nothing about good traffic.
 bool has_good_traffic(const Incident& incident) {
@@ -17,12 +20,29 @@ bool has_good_traffic(const Incident& incident) {
   return static_cast<size_t>(proven) >= kPacketsToJudgeBy;
 }
 
+// Whether finding next to no harm means that there is none.
+bool can_clear(std::span<const rules::Rule> rules, const std::vector<double>& strengths,
+               const Incident& incident) {
+  bool is_sampled = incident.evidence.sampling_rate > 1;
+  // During an attack, good samples that resemble it are counted with it.
+  size_t earlier = 0;
+  for (const Observation& o : incident.normal) {
+    is_sampled |= o.is_sampled();
+    earlier += o.time < incident.start - kTrickleMargin ? 1 : 0;
+    for (size_t index = 0; index < rules.size() && o.packet.lacks != 0; ++index) {
+      if (strengths[index] > 0 && fit(rules[index].match, o.packet) == Fit::kMaybe) return false;
+    }
+  }
+  return !is_sampled || rules.empty() || earlier >= kSamplesToClearBy;
+}
+
 double share_removed(std::span<const rules::Rule> rules, const std::vector<double>& strengths,
                      const Sample& sample) {
   double removed = 0;
   for (const Observation& o : sample) {
-    const auto rule = std::find_if(rules.begin(), rules.end(),
-                                   [&](const rules::Rule& r) { return r.match.matches(o.packet); });
+    const auto rule = std::find_if(rules.begin(), rules.end(), [&](const rules::Rule& r) {
+      return surely_takes(r.match, o.packet);
+    });
     if (rule != rules.end()) removed += o.weight * strengths[rule - rules.begin()];
   }
   return sample.empty() ? 0 : removed / total_weight(sample);
@@ -40,7 +60,7 @@ double rate_matched(const rules::Match& match, const Sample& sample) {
   int64_t first = INT64_MAX;
   int64_t last = 0;
   for (const Observation& o : sample) {
-    if (!match.matches(o.packet)) continue;
+    if (!surely_takes(match, o.packet)) continue;
     packets += o.weight;
     first = std::min(first, o.time);
     last = std::max(last, o.time);
@@ -66,8 +86,11 @@ Effect replay(std::span<const rules::Rule> rules, const Incident& incident) {
   }
   effect.attack_removed = share_removed(rules, on_attack, incident.attack);
   const double normal_removed = share_removed(rules, on_normal, incident.normal);
-  if (has_good_traffic(incident) ||
-      normal_removed * static_cast<double>(incident.normal.size()) >= kPacketsToJudgeBy) {
+  const bool has_enough =
+      has_good_traffic(incident) ||
+      normal_removed * static_cast<double>(incident.normal.size()) >= kPacketsToJudgeBy;
+  if (has_enough &&
+      (normal_removed > kHarmlessCollateral || can_clear(rules, on_normal, incident))) {
     effect.normal_removed = normal_removed;
   }
   return effect;

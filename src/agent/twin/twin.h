@@ -8,11 +8,17 @@
 
 namespace ganglion::agent {
 
+// Shares of good traffic. Up to the first, a rule counts as harmless. Beyond the second it is never
+// proposed, whatever a model or a note says.
+constexpr double kHarmlessCollateral = 0.001;
+constexpr double kMaxCollateral = 0.02;
+
 // What a set of rules would have done to an incident's traffic.
 struct Effect {
   double attack_removed = 0;
-  std::optional<double> normal_removed;  // Empty when there is too little good traffic to judge by.
-  bool locks_out = false;                // Real clients could no longer use the attacked service.
+  // Empty when there is too little good traffic to judge by, or it lacks a field that decides.
+  std::optional<double> normal_removed;
+  bool locks_out = false;  // Real clients could no longer use the attacked service.
 };
 
 // The share of a sample that `match` takes; 0 for an empty sample.

@@ -1,4 +1,5 @@
 #include "agent/reason/explain.h"
+#include "cli/report/export_report.h"
 #include "cli/report/json.h"
 #include "cli/report/report.h"
 #include "rules/tcpdump_filter.h"
@@ -37,19 +38,24 @@ Json evidence_of(const agent::Evidence& e) {
   for (const auto& [address, share] : e.top_sources) {
     sources.push_back({{"address", address.to_string()}, {"share", rounded(share)}});
   }
-  return {{"start", utc_time(e.start_unix_ns)},
-          {"seconds", rounded(e.seconds)},
-          {"packets", std::llround(e.packets)},
-          {"peak_pps", rounded(e.peak_packets_per_second)},
-          {"baseline_pps", rounded(e.baseline_packets_per_second)},
-          {"mean_packet_bytes", std::llround(e.mean_wire_bytes)},
-          {"vectors", vectors},
-          {"sources", std::llround(e.sources)},
-          {"top_sources", sources},
-          {"hosts", e.hosts},
-          {"source_ports", ports_of(e.source_port)},
-          {"destination_ports", ports_of(e.destination_port)},
-          {"summary", describe_evidence(e)}};
+  Json json{{"start", utc_time(e.start_unix_ns)},
+            {"seconds", rounded(e.seconds)},
+            {"packets", std::llround(e.packets)},
+            {"peak_pps", rounded(e.peak_packets_per_second)},
+            {"baseline_pps", rounded(e.baseline_packets_per_second)},
+            {"mean_packet_bytes", std::llround(e.mean_wire_bytes)},
+            {"vectors", vectors},
+            {"sources", std::llround(e.sources)},
+            {"top_sources", sources},
+            {"hosts", e.hosts},
+            {"source_ports", ports_of(e.source_port)},
+            {"destination_ports", ports_of(e.destination_port)},
+            {"summary", describe_evidence(e)}};
+  if (e.basis != agent::Basis::kPackets) {
+    json["basis"] = name(e.basis);
+    json["sampling_rate"] = e.sampling_rate;
+  }
+  return json;
 }
 
 Json incident_of(const agent::Finding& finding) {
@@ -99,6 +105,11 @@ std::string as_json(const Report& report) {
                       {"meter_evictions", counters.meter_evictions},
                       {"alarms_refused", counters.alarms_refused},
                       {"incidents_dropped", counters.incidents_dropped}};
+  if (const agent::ExportSummary& exports = report.exports; exports.analysed) {
+    json["exports"] = Json::parse(counters_json(exports.counters).str());
+    json["exports"]["unparsed_samples"] = exports.unparsed_samples;
+    json["exports"]["late_flows"] = exports.late_flows;
+  }
   return json.dump(2) + "\n";
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/analysis.h"
+#include "agent/survey.h"
 
 namespace ganglion::cli {
 
@@ -11,6 +12,7 @@ struct Report {
   agent::PerceptionCounters counters;
   std::vector<agent::Finding> findings;
   std::vector<std::string> warnings;
+  agent::ExportSummary exports;
 };
 
 std::string as_text(const Report& report);

@@ -2,6 +2,7 @@
 
 #include "agent/reason/explain.h"
 #include "base/text.h"
+#include "cli/report/export_report.h"
 #include "cli/report/report.h"
 #include "cli/report/sections.h"
 #include "rules/tcpdump_filter.h"
@@ -48,12 +49,24 @@ std::vector<std::string> describe_twin(const Finding& finding) {
   return lines;
 }
 
+// What an estimate rests on; empty for whole packets.
+std::string describe_basis(const agent::Evidence& evidence) {
+  if (evidence.basis == agent::Basis::kPackets) return {};
+  if (evidence.basis == agent::Basis::kFlowRecords) return "flow records, so rates are estimates";
+  return fmt::format("{} of 1 packet in {}, so counts are estimates and sources too few",
+                     evidence.basis == agent::Basis::kSamples ? "samples" : "flow records",
+                     evidence.sampling_rate > 1 ? with_commas(evidence.sampling_rate) : "N");
+}
+
 void add_finding(std::string& out, const Finding& finding) {
   const agent::Decision& decision = finding.decision;
   out += fmt::format("\n{} {} {}, from {}\n", words(decision.diagnosis).title,
                      finding.is_benign() ? "to" : "against", finding.evidence.target.to_string(),
                      utc_time(finding.evidence.start_unix_ns));
   add_section(out, "Evidence", describe_evidence(finding.evidence));
+  if (const std::string basis = describe_basis(finding.evidence); !basis.empty()) {
+    add_section(out, "Seen in", {basis});
+  }
   if (!finding.is_benign()) add_section(out, "Twin", describe_twin(finding));
   add_section(out, "Decision", {describe_decider(decision)});
   add_section(out, "Rules", describe_rules(finding.chosen()));
@@ -95,6 +108,7 @@ std::string as_text(const Report& report) {
                   report.counters.packets == 1 ? "" : "s",
                   skipped.empty() ? "" : " (not parsed: " + joined(skipped, ", ") + ")", incidents,
                   incidents == 1 ? "" : "s");
+  if (report.exports.analysed) out += describe_counters(report.exports.counters) + "\n";
   for (const Finding& finding : report.findings) add_finding(out, finding);
   return out;
 }
