@@ -11,6 +11,7 @@ demo: all
 	$(BUILD)/ganglion demo
 
 test: configure
+	@scripts/install-packages.sh test
 	cmake --build $(BUILD)
 	scripts/test.sh $(BUILD)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whichever Debian or Ubuntu packages are missing for: build, arm, lint, fuzz or python.
+# Installs whichever Debian or Ubuntu packages are missing for: build, test, arm, lint, fuzz or python.
 set -euo pipefail
 
 case "${1:-}" in
@@ -12,10 +12,11 @@ case "${1:-}" in
   arm)
     packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
     [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
+  test) packages=(softflowd tshark) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;
   python) packages=(python3-venv) ;;
-  *) echo "usage: $0 build|arm|lint|fuzz|python" >&2; exit 2 ;;
+  *) echo "usage: $0 build|test|arm|lint|fuzz|python" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then
