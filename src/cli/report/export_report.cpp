@@ -85,6 +85,7 @@ std::string record_json(const nic::Export& message, const nic::ExportRecord& rec
   JsonObject json = origin_json(message, name(record.kind));
   json.add_if_any("template", record.template_id).add_if_any("unusable", record.unusable);
   std::vector<std::string> flows;
+  flows.reserve(record.flows.size());
   for (const nic::FlowRecord& flow : record.flows) {
     JsonObject one = packet_json(flow.packet);
     one.add("packets", flow.packets).add_if_any("bytes", flow.bytes);
