@@ -1,57 +1,38 @@
-#include <algorithm>
+#include <unistd.h>
 
-#include "base/stopwatch.h"
-#include "base/text.h"
+#include <deque>
+
+#include "cli/bench/engine_results.h"
+#include "cli/bench/llama_bench_peer.h"
 #include "cli/bench/ollama_peer.h"
-#include "cli/command.h"
+#include "cli/bench/process.h"
+#include "cli/engine_options.h"
 #include "cli/model_argument.h"
-#include "llm/kernels/kernel_set.h"
-#include "llm/sampler.h"
-#include "llm/session.h"
-#include "models/json.h"
+#include "llm/bandwidth.h"
+#include "llm/cache/kv_cache.h"
+#include "llm/format/layout.h"
 
 namespace ganglion::cli {
 namespace {
 
-using models::Json;
-
 struct Arguments {
   std::string model;
   std::string ollama;
+  std::vector<std::string> llama_benches;
   std::string kernels;
   int64_t prompt_tokens = 256;
   int64_t decode_tokens = 64;
   int64_t rounds = 5;
   int64_t threads = 0;
+  bool decode_only = false;
   bool json = false;
-};
-
-// Tokens a second, one figure a round.
-struct Rates {
-  std::vector<double> sorted;
-
-  void add(size_t tokens, double seconds) {
-    sorted.push_back(static_cast<double>(tokens) / seconds);
-    std::sort(sorted.begin(), sorted.end());
-  }
-  double median() const {
-    return (sorted[sorted.size() / 2] + sorted[(sorted.size() - 1) / 2]) / 2;
-  }
-  std::string text() const {
-    return fmt::format("{:.1f} ({:.1f}-{:.1f})", median(), sorted.front(), sorted.back());
-  }
-  std::string json() const {
-    return fmt::format(R"({{"median": {:.2f}, "min": {:.2f}, "max": {:.2f}}})", median(),
-                       sorted.front(), sorted.back());
-  }
+  llm::SessionOptions engine;
 };
 
 struct Contender {
-  std::string name;
-  std::function<Result<SpeedSample>(const std::string& prompt)> run;
-  Rates prefill;
-  Rates decode;
-  SpeedSample last;
+  std::function<Result<llm::SpeedSample>(const std::string& prompt)> run;
+  std::function<size_t()> peak_bytes;
+  bool stays_loaded = true;
 };
 
 // Each round's first token differs from the last round's, which defeats prefix caches. The text
@@ -65,96 +46,124 @@ std::string prompt_for(const llm::Tokenizer& tokenizer, int64_t round, size_t le
   return tokenizer.decode(tokens);
 }
 
-Result<SpeedSample> run_ours(llm::Session& session, const std::string& prompt, size_t steps) {
-  std::vector<llm::Token> tokens = session.model().tokenizer().encode_prompt(prompt);
-  SpeedSample sample{tokens.size(), 0, steps, 0};
-  llm::Sampler greedy({});
-  session.reset();
-  for (size_t step = 0; step <= steps; ++step) {
-    const Stopwatch watch;
-    GANGLION_ASSIGN(const auto logits, session.logits(tokens));
-    tokens.push_back(greedy.pick(logits));
-    (step == 0 ? sample.prefill_seconds : sample.decode_seconds) += watch.seconds();
-  }
-  return sample;
-}
+class Contest {
+ public:
+  Contest(const Arguments& arguments, llm::Session& session, llm::ThreadPool& pool,
+          EngineResults& results)
+      : arguments_(arguments),
+        session_(session),
+        pool_(pool),
+        results_(results),
+        steps_(arguments.decode_tokens) {}
 
-Status measure(std::vector<Contender>& contenders, const llm::Tokenizer& tokenizer,
-               const Arguments& arguments) {
-  for (int64_t round = 0; round <= arguments.rounds; ++round) {
-    const std::string prompt = prompt_for(tokenizer, round, arguments.prompt_tokens);
-    for (size_t turn = 0; turn < contenders.size(); ++turn) {
-      Contender& contender = contenders[(turn + round) % contenders.size()];
-      GANGLION_ASSIGN(contender.last, contender.run(prompt));
-      if (round == 0) continue;  // It loads the model.
-      contender.prefill.add(contender.last.prompt_tokens, contender.last.prefill_seconds);
-      contender.decode.add(contender.last.decode_tokens, contender.last.decode_seconds);
-    }
+  void enter_ours(std::string_view kernels) {
+    const auto run = [this](const std::string& prompt) {
+      if (!arguments_.decode_only) session_.reset();
+      return llm::time_completion(session_, tokenizer().encode_prompt(prompt), steps_);
+    };
+    enter(fmt::format("ganglion ({})", kernels),
+          {run, [] { return peak_memory(getpid()) - llm::BandwidthProbe::kBytes; }});
   }
-  return {};
-}
 
-void print_results(const std::vector<Contender>& contenders, const std::string& path,
-                   size_t threads, const Arguments& arguments) {
-  const double prefill_ratio =
-      contenders.front().prefill.median() / contenders.back().prefill.median();
-  const double decode_ratio =
-      contenders.front().decode.median() / contenders.back().decode.median();
-  if (arguments.json) {
-    std::string engines;
-    for (const Contender& each : contenders) {
-      engines += fmt::format(
-          R"({}{{"name": {}, "prompt_tokens": {}, "decode_tokens": {}, "prefill": {}, "decode": {}}})",
-          engines.empty() ? "" : ", ", Json::quote(each.name), each.last.prompt_tokens,
-          each.last.decode_tokens, each.prefill.json(), each.decode.json());
+  Status enter_peers() {
+    for (const std::string& program : arguments_.llama_benches) {
+      GANGLION_ASSIGN(LlamaBenchPeer found, LlamaBenchPeer::find(program));
+      LlamaBenchPeer& peer = llama_benches_.emplace_back(std::move(found));
+      const auto run = [this, &peer](const std::string&) {
+        return peer.complete(results_.model, pool_.size(), arguments_.prompt_tokens, steps_,
+                             !arguments_.decode_only);
+      };
+      enter(peer.name(), {run, [&peer] { return peer.peak_bytes(); }, false});
     }
-    const std::string ratio = contenders.size() == 1
-                                  ? "null"
-                                  : fmt::format(R"({{"prefill": {:.3f}, "decode": {:.3f}}})",
-                                                prefill_ratio, decode_ratio);
-    fmt::print(
-        "{{\"model\": {}, \"threads\": {}, \"rounds\": {}, \"engines\": [{}], \"ratio\": {}}}\n",
-        Json::quote(path), threads, arguments.rounds, engines, ratio);
-    return;
+    if (arguments_.ollama.empty()) return {};
+    GANGLION_TRY(ollama_.start(arguments_.ollama, results_.model));
+    const auto run = [this](const std::string& prompt) -> Result<llm::SpeedSample> {
+      GANGLION_ASSIGN(const auto reply,
+                      ollama_.complete({prompt, steps_, pool_.size(), session_.context()}));
+      return reply.speed;
+    };
+    enter("ollama " + ollama_.version(), {run, [this] { return ollama_.peak_bytes(); }});
+    return {};
   }
-  fmt::print("{}\n{} threads; tokens/s as median (min-max) of {} rounds\n\n", printable(path),
-             threads, arguments.rounds);
-  const auto row = [](const std::string& name, const std::string& prefill,
-                      const std::string& decode) {
-    fmt::print("{:<24}{:<26}{}\n", printable(name), prefill, decode);
-  };
-  row("", fmt::format("prefill {}", contenders.front().last.prompt_tokens),
-      fmt::format("decode {}", arguments.decode_tokens));
-  for (const Contender& each : contenders) row(each.name, each.prefill.text(), each.decode.text());
-  if (contenders.size() > 1)
-    row("ratio", fmt::format("{:.2f}x", prefill_ratio), fmt::format("{:.2f}x", decode_ratio));
-}
+
+  Status measure(const llm::BandwidthProbe& probe) {
+    for (const Contender& contender : contenders_) {
+      if (contender.stays_loaded) GANGLION_TRY(contender.run(prompt(0)).status());
+    }
+    for (int64_t round = 1; round <= arguments_.rounds; ++round) {
+      for (size_t turn = 0; turn < contenders_.size(); ++turn)
+        GANGLION_TRY(take_turn((turn + round) % contenders_.size(), prompt(round), probe));
+      GANGLION_ASSIGN(
+          const double cost,
+          llm::relative_step_time(session_, tokenizer().encode_prompt(prompt(round)), 4));
+      results_.step_of_four.add(cost);
+    }
+    for (size_t index = 0; index < contenders_.size(); ++index)
+      results_.engines[index].peak_bytes = contenders_[index].peak_bytes();
+    return {};
+  }
+
+ private:
+  const llm::Tokenizer& tokenizer() const { return session_.model().tokenizer(); }
+  std::string prompt(int64_t round) const {
+    return prompt_for(tokenizer(), arguments_.decode_only ? 0 : round, arguments_.prompt_tokens);
+  }
+
+  void enter(std::string name, Contender contender) {
+    results_.engines.push_back({std::move(name)});
+    contenders_.push_back(std::move(contender));
+  }
+
+  // Bandwidth changes with the machine's neighbours, so it is measured beside each decode.
+  Status take_turn(size_t index, const std::string& text, const llm::BandwidthProbe& probe) {
+    EngineResult& result = results_.engines[index];
+    GANGLION_ASSIGN(result.last, contenders_[index].run(text));
+    const double bandwidth = probe.bytes_per_second(pool_);
+    const size_t bytes = llm::bytes_of_a_step(
+        session_.model(), index == 0 ? arguments_.engine : llm::SessionOptions(),
+        result.last.prompt_tokens + steps_ / 2);
+    results_.bandwidth.add(bandwidth / 1e9);
+    if (!arguments_.decode_only) result.prefill.add(result.last.prefill_rate());
+    result.decode.add(result.last.decode_rate());
+    result.bandwidth_share.add(result.last.decode_rate() * static_cast<double>(bytes) / bandwidth);
+    return {};
+  }
+
+  const Arguments& arguments_;
+  llm::Session& session_;
+  llm::ThreadPool& pool_;
+  EngineResults& results_;
+  size_t steps_;
+  std::vector<Contender> contenders_;
+  std::deque<LlamaBenchPeer> llama_benches_;
+  OllamaPeer ollama_;
+};
 
 Status run(const Arguments& arguments) {
   GANGLION_ASSIGN(const llm::KernelSet* kernels, arguments.kernels.empty()
                                                      ? llm::default_kernels()
                                                      : llm::find_kernels(arguments.kernels));
   GANGLION_ASSIGN(const std::string path, resolve_model(arguments.model));
+  // Before the model, so that it adds the same to every moment's memory.
+  GANGLION_ASSIGN(const auto probe, llm::BandwidthProbe::create());
   GANGLION_ASSIGN(const auto model, llm::Model::load(path, kernels));
-  const size_t steps = arguments.decode_tokens;
-  const size_t context = arguments.prompt_tokens + steps + 8;  // With room for a BOS token.
-  if (context > model->shape().max_context)
-    return invalid("the model's context holds only {} tokens", model->shape().max_context);
+  const llm::Shape& shape = model->shape();
+  llm::SessionOptions options = arguments.engine;
+  // With room for a BOS token, and for timing steps of 4.
+  options.context = arguments.prompt_tokens + std::max<int64_t>(arguments.decode_tokens, 20) + 8;
+  if (options.context > shape.max_context)
+    return invalid("the model's context holds only {} tokens", shape.max_context);
   llm::ThreadPool pool(arguments.threads);
-  GANGLION_ASSIGN(llm::Session session, llm::Session::create(model, pool, {context}));
-  std::vector<Contender> contenders;
-  contenders.push_back(
-      {fmt::format("ganglion ({})", kernels->name),
-       [&](const std::string& prompt) { return run_ours(session, prompt, steps); }});
-  OllamaPeer ollama;
-  if (!arguments.ollama.empty()) {
-    GANGLION_TRY(ollama.start(arguments.ollama, path));
-    contenders.push_back({"ollama " + ollama.version(), [&](const std::string& prompt) {
-                            return ollama.complete(prompt, steps, pool.size(), context);
-                          }});
-  }
-  GANGLION_TRY(measure(contenders, model->tokenizer(), arguments));
-  print_results(contenders, path, pool.size(), arguments);
+  GANGLION_ASSIGN(llm::Session session, llm::Session::create(model, pool, options));
+  const llm::KvCache cache(shape, shape.layers, options.has_byte_cache, *kernels);
+  EngineResults results{path, pool.size(), static_cast<size_t>(arguments.rounds),
+                        model->file().bytes().size(),
+                        llm::divide_up(options.context, llm::kPageTokens) * cache.block_bytes()};
+  Contest contest(arguments, session, pool, results);
+  contest.enter_ours(kernels->name);
+  GANGLION_TRY(contest.enter_peers());
+  GANGLION_TRY(contest.measure(probe));
+  fmt::print("{}", arguments.json ? results.json() : results.text());
   return {};
 }
 
@@ -162,16 +171,22 @@ const Registration kBenchEngine([] {
   const auto arguments = std::make_shared<Arguments>();
   return Command{
       "bench engine",
-      "Measure prefill and decode, alone or interleaved with Ollama",
+      "Measure prefill, decode and memory, alone or interleaved with peers",
       {{"MODEL", "A store name or a GGUF file (default: the default model)", &arguments->model},
        {"--ollama", "The ollama program to compare with", &arguments->ollama},
+       {"--llama-bench", "The llama-bench of llama.cpp or ik_llama.cpp to compare with; repeatable",
+        &arguments->llama_benches},
        {"--kernels", "The kernel set to run (default: the one that --version names)",
         &arguments->kernels},
        {"--prefill", "Tokens in the prompt", &arguments->prompt_tokens, false, 1, 1 << 20},
        {"--decode", "Tokens to generate", &arguments->decode_tokens, false, 2, 1 << 20},
+       {"--decode-only", "Let engines keep the prompt, which suits a long one",
+        &arguments->decode_only},
        {"--rounds", "Timed rounds, after one that is not", &arguments->rounds, false, 1, 1000},
        {"-t,--threads", "0 uses every CPU allowed", &arguments->threads, false, 0,
         llm::ThreadPool::kMaxThreads},
+       byte_cache_option(arguments->engine),
+       shortlist_option(arguments->engine),
        {"--json", "Print JSON", &arguments->json}},
       [arguments] { return run(*arguments); }};
 });

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -14,6 +13,7 @@
 #include "base/file.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "cli/bench/process.h"
 #include "models/hub/http.h"
 #include "models/json.h"
 
@@ -51,29 +51,23 @@ OllamaPeer::~OllamaPeer() {
   if (!folder_.empty()) fs::remove_all(folder_, ignored);
 }
 
-Result<pid_t> OllamaPeer::spawn(std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(),
-                   {"env", "HOME=" + folder_, "OLLAMA_MODELS=" + folder_ + "/models",
-                    "OLLAMA_HOST=" + address_, "OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=1"});
-  std::vector<char*> pointers(arguments.size() + 1);
-  for (size_t i = 0; i < arguments.size(); ++i) pointers[i] = arguments[i].data();
+Result<pid_t> OllamaPeer::launch(std::vector<std::string> arguments) const {
+  arguments.insert(
+      arguments.begin(),
+      {"env", "HOME=" + folder_, "OLLAMA_MODELS=" + folder_ + "/models", "OLLAMA_HOST=" + address_,
+       "OLLAMA_NO_CLOUD=1", fmt::format("OLLAMA_NUM_PARALLEL={}", parallel_)});
   const Descriptor log(
       open((folder_ + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  const pid_t child = log.valid() ? fork() : -1;
-  if (child < 0) return errno_failure("cannot start Ollama");
-  if (child > 0) return child;
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  dup2(log.get(), STDOUT_FILENO);
-  dup2(log.get(), STDERR_FILENO);
-  execvp(pointers[0], pointers.data());
-  _exit(127);
+  if (!log.valid()) return errno_failure("cannot start Ollama");
+  return spawn(std::move(arguments), log.get(), log.get());
 }
 
 std::string OllamaPeer::log_tail() const {
   const auto log = read_file(folder_ + "/log", 16 << 20);
-  const std::string_view text = log.ok() ? trimmed(*log) : "";
-  return std::string(text.substr(text.rfind('\n') + 1, 300));
+  return log.ok() ? last_line(*log) : "";
 }
+
+size_t OllamaPeer::peak_bytes() const { return peak_memory_of_tree(server_); }
 
 Status OllamaPeer::wait_until_ready() {
   for (const Stopwatch watch; watch.seconds() < 60;
@@ -90,19 +84,21 @@ Status OllamaPeer::wait_until_ready() {
   return failure(Code::kSystem, "Ollama did not start: {}", log_tail());
 }
 
-Status OllamaPeer::start(const std::string& program, const std::string& model_path) {
+Status OllamaPeer::start(const std::string& program, const std::string& model_path,
+                         size_t parallel) {
+  parallel_ = parallel;
   std::string folder = fs::temp_directory_path() / "ganglion-ollama-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return errno_failure("cannot create " + folder);
   folder_ = folder;
   GANGLION_ASSIGN(address_, free_loopback_address());
-  GANGLION_ASSIGN(server_, spawn({program, "serve"}));
+  GANGLION_ASSIGN(server_, launch({program, "serve"}));
   GANGLION_TRY(wait_until_ready());
   // Through a link, because a Modelfile cannot quote every path.
   if (symlink(fs::absolute(model_path).c_str(), (folder_ + "/model.gguf").c_str()) != 0)
     return errno_failure("cannot link to " + model_path);
   std::ofstream(folder_ + "/Modelfile") << "FROM ./model.gguf\n";
   GANGLION_ASSIGN(const pid_t creator,
-                  spawn({program, "create", "bench", "-f", folder_ + "/Modelfile"}));
+                  launch({program, "create", "bench", "-f", folder_ + "/Modelfile"}));
   int exit_status = -1;
   waitpid(creator, &exit_status, 0);
   if (exit_status != 0)
@@ -110,22 +106,23 @@ Status OllamaPeer::start(const std::string& program, const std::string& model_pa
   return {};
 }
 
-Result<SpeedSample> OllamaPeer::complete(const std::string& prompt, size_t tokens, size_t threads,
-                                         size_t context) const {
-  const auto reply = call(
-      address_, "/api/generate",
-      fmt::format(
-          R"({{"model": "bench", "prompt": {}, "raw": true, "stream": false, "keep_alive": -1, "options": )"
-          R"({{"num_predict": {}, "num_thread": {}, "num_ctx": {}, "num_gpu": 0, "temperature": 0, "repeat_penalty": 1}}}})",
-          Json::quote(prompt), tokens, threads, context));
+Result<OllamaPeer::Reply> OllamaPeer::complete(const Request& request) const {
+  const std::string body = fmt::format(
+      R"({{"model": "bench", "prompt": {}, "format": {}, "raw": true, "stream": false, )"
+      R"("keep_alive": -1, "options": {{"num_predict": {}, "num_thread": {}, "num_ctx": {}, )"
+      R"("num_gpu": 0, "temperature": 0, "repeat_penalty": 1}}}})",
+      Json::quote(request.prompt), request.schema.empty() ? "null" : request.schema, request.tokens,
+      request.threads, request.context);
+  const Stopwatch watch;
+  const auto reply = call(address_, "/api/generate", body);
   if (!reply.ok()) return reply.status().within("Ollama");
   const auto count = [&](const char* key) { return (*reply)[key].count().value_or(0); };
   const auto seconds = [&](const char* key) { return static_cast<double>(count(key)) * 1e-9; };
-  const SpeedSample sample{count("prompt_eval_count"), seconds("prompt_eval_duration"),
-                           count("eval_count"), seconds("eval_duration")};
-  if (sample.prefill_seconds == 0 || sample.decode_seconds == 0)
+  const llm::SpeedSample speed{count("prompt_eval_count"), seconds("prompt_eval_duration"),
+                               count("eval_count"), seconds("eval_duration")};
+  if (speed.prefill_seconds == 0 || speed.decode_seconds == 0)
     return invalid("Ollama reported no timings");
-  return sample;
+  return Reply{speed, watch.seconds()};
 }
 
 }  // namespace ganglion::cli

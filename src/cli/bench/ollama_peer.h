@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/status.h"
-#include "cli/bench/speed_sample.h"
+#include "llm/speed.h"
 
 namespace ganglion::cli {
 
@@ -19,20 +18,36 @@ class OllamaPeer {
   OllamaPeer(const OllamaPeer&) = delete;
   OllamaPeer& operator=(const OllamaPeer&) = delete;
 
-  Status start(const std::string& program, const std::string& model_path);
+  struct Request {
+    std::string_view prompt;
+    size_t tokens = 0;
+    size_t threads = 0;
+    size_t context = 0;
+    std::string_view schema;  // May be empty.
+  };
+  struct Reply {
+    llm::SpeedSample speed;  // Ollama's own times, which leave out its request overhead.
+    double seconds = 0;      // As a client sees it.
+  };
+
+  // The model is named "bench". `parallel` is OLLAMA_NUM_PARALLEL.
+  Status start(const std::string& program, const std::string& model_path, size_t parallel = 1);
   const std::string& version() const { return version_; }
-  // Greedy, without a template. The times are Ollama's own, which leave out its request overhead.
-  Result<SpeedSample> complete(const std::string& prompt, size_t tokens, size_t threads,
-                               size_t context) const;
+  const std::string& address() const { return address_; }
+  // Greedy, without a template.
+  Result<Reply> complete(const Request& request) const;
+  // Of the server and its runner.
+  size_t peak_bytes() const;
 
  private:
-  Result<pid_t> spawn(std::vector<std::string> arguments) const;
+  Result<pid_t> launch(std::vector<std::string> arguments) const;
   Status wait_until_ready();
   std::string log_tail() const;
 
   std::string folder_;
   std::string address_;
   std::string version_;
+  size_t parallel_ = 1;
   pid_t server_ = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "llm/session.h"
+#include "llm/logits.h"
 #include "models/shrink/passages.h"
 
 namespace ganglion::models {
@@ -41,10 +41,7 @@ class Reader {
 
  private:
   void add(Floats logits, size_t predicted) {
-    const float top = *std::max_element(logits.begin(), logits.end());
-    double sum = 0;
-    for (const float logit : logits) sum += std::exp(logit - top);
-    const float shift = top + static_cast<float>(std::log(sum));
+    const float shift = llm::log_sum_exp(logits);
     for (const float logit : logits) log_probabilities_.push_back(logit - shift);
     loss_ += shift - logits[passage_.tokens[predicted]];
     ++tokens_;
@@ -59,13 +56,10 @@ class Reader {
 };
 
 void add_likeness(Floats before, Floats after, size_t vocabulary, Quality::Likeness& sums) {
-  const auto top_of = [](Floats row) {
-    return std::max_element(row.begin(), row.end()) - row.begin();
-  };
   for (size_t start = 0; start < std::min(before.size(), after.size()); start += vocabulary) {
     const Floats p = before.subspan(start, vocabulary);
     const Floats q = after.subspan(start, vocabulary);
-    sums.same_top_token += top_of(p) == top_of(q) ? 1 : 0;
+    sums.same_top_token += llm::likeliest(p) == llm::likeliest(q) ? 1 : 0;
     for (size_t i = 0; i < vocabulary; ++i) sums.kl_divergence += std::exp(p[i]) * (p[i] - q[i]);
   }
 }
@@ -73,11 +67,14 @@ void add_likeness(Floats before, Floats after, size_t vocabulary, Quality::Liken
 }  // namespace
 
 Result<Quality> compare_quality(const ModelPair& models, std::string_view text,
-                                llm::ThreadPool& pool, const Progress& progress) {
+                                llm::ThreadPool& pool, const Progress& progress,
+                                const llm::SessionOptions& options) {
   GANGLION_TRY(check_sample(text));
   std::vector<Reader> readers;
   for (const auto& model : models) {
-    GANGLION_ASSIGN(auto session, llm::Session::create(model, pool));
+    GANGLION_ASSIGN(
+        auto session,
+        llm::Session::create(model, pool, readers.empty() ? llm::SessionOptions() : options));
     readers.emplace_back(std::move(session));
   }
   const size_t vocabulary = models[0]->shape().vocabulary;

@@ -3,8 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "llm/model.h"
-#include "llm/thread_pool.h"
+#include "llm/session.h"
 #include "models/progress.h"
 
 namespace ganglion::models {
@@ -24,7 +23,9 @@ struct Quality {
   std::optional<Likeness> likeness;  // Only where the vocabulary is unchanged.
 };
 
+// The second model is run with `options`.
 Result<Quality> compare_quality(const ModelPair& models, std::string_view text,
-                                llm::ThreadPool& pool, const Progress& progress = ignore_progress);
+                                llm::ThreadPool& pool, const Progress& progress = ignore_progress,
+                                const llm::SessionOptions& options = {});
 
 }  // namespace ganglion::models

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "base/stopwatch.h"
-#include "llm/session.h"
+#include "llm/speed.h"
 
 namespace ganglion::models {
 namespace {
@@ -17,15 +16,9 @@ Status time_round(llm::Session& session, Speed& best) {
   const size_t steps = std::min(kDecodeTokens, session.context() / 2);
   std::vector<llm::Token> tokens(std::min(kPromptTokens, session.context() - steps));
   session.reset();
-  const Stopwatch prefill;
-  GANGLION_TRY(session.logits(tokens).status());
-  best.prefill = std::max(best.prefill, static_cast<double>(tokens.size()) / prefill.seconds());
-  const Stopwatch decode;
-  for (size_t step = 0; step < steps; ++step) {
-    tokens.push_back(0);
-    GANGLION_TRY(session.logits(tokens).status());
-  }
-  best.decode = std::max(best.decode, static_cast<double>(steps) / decode.seconds());
+  GANGLION_ASSIGN(const auto sample, llm::time_completion(session, std::move(tokens), steps));
+  best = {std::max(best.prefill, sample.prefill_rate()),
+          std::max(best.decode, sample.decode_rate())};
   return {};
 }
 
