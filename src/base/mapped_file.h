@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "base/descriptor.h"
 #include "base/status.h"
 
 namespace ganglion {
@@ -22,8 +23,11 @@ class MappedFile {
   std::span<const uint8_t> bytes() const { return {data_.get(), data_.get_deleter().size}; }
   // Stops counting `part` of bytes() as this process's memory. It stays readable.
   void evict(std::span<const uint8_t> part) const;
+  // Copies `part` of bytes() without making it, and its neighbours, this process's memory.
+  void copy(std::span<const uint8_t> part, uint8_t* out) const;
 
  private:
+  Descriptor file_;
   std::unique_ptr<uint8_t, Unmapper> data_{nullptr, Unmapper{0}};
 };
 

@@ -34,7 +34,7 @@ bool spin_until(const Ready& ready) {
 }  // namespace
 
 ThreadPool::ThreadPool(size_t threads)
-    : size_(std::min(threads == 0 ? usable_cpus() : threads, kMaxThreads)) {
+    : size_(std::min(threads == 0 ? usable_cpus() : threads, kMaxThreads)), stretches_(size_) {
   try {
     for (size_t thread = 1; thread < size_; ++thread) {
       workers_.emplace_back(&ThreadPool::work, this, thread);
@@ -64,8 +64,15 @@ void ThreadPool::run(const Loop& loop) {
   const std::lock_guard turn(caller_mutex_);
   loop_ = loop;
   unfinished_.store(loop.count, std::memory_order_relaxed);
-  // Sequentially consistent, like the worker's side: one of the two sees the other.
-  unclaimed_ = loop.count;
+  for (size_t thread = 0; thread < size_; ++thread) {
+    const auto start_of = [&](size_t index) {
+      return static_cast<uint32_t>((loop.count * index + size_ - 1) / size_);
+    };
+    stretches_[thread].unclaimed.store({start_of(thread), start_of(thread + 1)},
+                                       std::memory_order_release);
+  }
+  // With the worker's sequentially consistent side, one of the two sees the other.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   if (sleepers_ > 0) {
     const std::lock_guard lock(sleep_mutex_);
     wake_.notify_all();
@@ -77,27 +84,42 @@ void ThreadPool::run(const Loop& loop) {
   }
 }
 
-void ThreadPool::drain(size_t thread) {
-  size_t left = unclaimed_.load(std::memory_order_relaxed);
-  while (left > 0) {
-    // Long runs first, which stream memory well, then short ones to finish together.
-    const size_t claim = std::max<size_t>(left / (2 * size_), 1);
-    if (!unclaimed_.compare_exchange_weak(left, left - claim, std::memory_order_acquire)) continue;
-    const size_t first = loop_.count - left;
-    for (size_t item = first; item < first + claim; ++item) loop_.call(loop_.context, item, thread);
-    unfinished_.fetch_sub(claim, std::memory_order_release);
-    left = unclaimed_.load(std::memory_order_relaxed);
+// A quarter of what is left, so that claims are few, and small at the end.
+ThreadPool::Items ThreadPool::claim(Stretch& stretch, bool from_front) {
+  for (Items left = stretch.unclaimed.load(std::memory_order_relaxed); !left.empty();) {
+    const uint32_t count = std::max((left.end - left.first) / 4, 1U);
+    const uint32_t cut = from_front ? left.first + count : left.end - count;
+    const Items front{left.first, cut};
+    const Items back{cut, left.end};
+    if (stretch.unclaimed.compare_exchange_weak(left, from_front ? back : front,
+                                                std::memory_order_acquire))
+      return from_front ? front : back;
   }
+  return {};
+}
+
+void ThreadPool::drain(size_t thread) {
+  size_t finished = 0;
+  for (size_t turn = 0; turn < size_; ++turn) {
+    Stretch& stretch = stretches_[(thread + turn) % size_];
+    for (Items items; !(items = claim(stretch, turn == 0)).empty();) {
+      for (size_t item = items.first; item < items.end; ++item)
+        loop_.call(loop_.context, item, thread);
+      finished += items.end - items.first;
+    }
+  }
+  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
 }
 
 void ThreadPool::work(size_t thread) {
+  const auto has_work = [&] { return !stretches_[thread].unclaimed.load().empty(); };
   for (;;) {
-    if (!spin_until([&] { return unclaimed_.load(std::memory_order_relaxed) > 0; })) {
+    if (!spin_until(has_work)) {
       std::unique_lock lock(sleep_mutex_);
       if (stopping_) return;
       ++sleepers_;
       // No predicate: even if this loop is over by the time we wake, the next is about to start.
-      if (unclaimed_ == 0) wake_.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions)
+      if (!has_work()) wake_.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions)
       --sleepers_;
     }
     drain(thread);

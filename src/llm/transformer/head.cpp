@@ -65,7 +65,10 @@ void Head::score(size_t row, std::span<const Token> options, float* out) const {
   for (size_t start = 0; start < options.size(); start += kTileRows) {
     const size_t count = std::min(kTileRows, options.size() - start);
     TileRows rows{};
-    for (size_t i = 0; i < kTileRows; ++i) rows[i] = head.row(options[start + i % count]);
+    for (size_t i = 0; i < kTileRows; ++i) {
+      auto* room = reinterpret_cast<uint8_t*>(workspace_.file_rows + i * shape_.width);
+      rows[i] = i < count ? weights_.copy_row(head, options[start + i], room) : rows[0];
+    }
     kernels_.pack(head.type, rows, head.columns, tile);
     std::array<float, kTileRows> logits{};
     kernels_.multiply(head.type, tile, input, {logits.data(), kTileRows});

@@ -125,7 +125,8 @@ void Transformer::embed(std::span<const Run> runs) {
   for (const Run& run : runs) {
     size_t position = run.position;
     for (const Token token : run.tokens) {
-      dequantize(embeddings.type, embeddings.row(token),
+      dequantize(embeddings.type,
+                 weights_.copy_row(embeddings, token, reinterpret_cast<uint8_t*>(work_.file_rows)),
                  {work_.hidden + slots_.size() * shape_.width, shape_.width});
       rotary_.set_position(slots_.size(), position);
       slots_.push_back({run.blocks[position / kPageTokens], position % kPageTokens});

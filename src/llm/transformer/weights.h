@@ -48,6 +48,12 @@ class Weights {
   const Tensor& stored(size_t layer, size_t projection) const {
     return layers_[layer].matrices[projection].source;
   }
+  // A row of the embeddings or the head, which would otherwise creep back into memory beside
+  // their packed copy. Returns `out`.
+  const uint8_t* copy_row(const Tensor& tensor, size_t row, uint8_t* out) const {
+    file_.copy({tensor.row(row), byte_size(tensor.type, tensor.columns)}, out);
+    return out;
+  }
   const Layer& packed_layer(size_t index, ThreadPool& pool) const;
   const Matrix& packed_head(ThreadPool& pool) const;
   // Whether a 4-bit copy of the head is possible, and smaller.

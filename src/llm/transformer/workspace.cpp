@@ -23,6 +23,7 @@ size_t Workspace::lay_out(const Shape& shape, size_t batch) {
       {&codes, batch * widest / 2},
       {&scales, batch},
       {&group_sums, batch * widest / kGroup},
+      {&file_rows, kTileRows * shape.width},
       {&option_tile, kTileRows * shape.width},
       {&logits, kMaxLogitRows * logit_stride},
   };

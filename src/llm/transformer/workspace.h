@@ -25,6 +25,7 @@ class Workspace {
   float* codes = nullptr;
   float* scales = nullptr;
   float* group_sums = nullptr;
+  float* file_rows = nullptr;  // Room for a tile's rows as the file has them.
   float* option_tile = nullptr;
   float* logits = nullptr;
   size_t logit_stride = 0;

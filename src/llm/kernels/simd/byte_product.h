@@ -21,8 +21,6 @@ struct ByteProduct {
   static constexpr size_t kVectors = kTileRows / kLanes<Isa>;
   static constexpr size_t kBlockTokens = block_tokens(Isa::kByteTokens);
   static constexpr size_t kPanelGroups = Isa::kPanelGroups;
-  // How far ahead of the weights in use to ask for more. It runs on into the next tile.
-  static constexpr size_t kPrefetchBytes = 4096;
 
   template <size_t Tokens, int Step, int End, typename Group>
   GANGLION_SIMD_INLINE static void add_steps(const Group& group, size_t vector, const Codes* codes,
@@ -100,7 +98,7 @@ struct ByteProduct {
     for (size_t index = 0; index < input.columns / kGroup; ++index) {
 #pragma GCC unroll 9
       for (size_t line = 0; line < kGroupBytes; line += kLineBytes) {
-        __builtin_prefetch(tile + index * kGroupBytes + kPrefetchBytes + line);
+        prefetch(tile + index * kGroupBytes + kPrefetchBytes + line);
       }
       add_group<Tokens>(PackedGroup<Isa, Type>{tile, index}, groups_of(input) + index * Tokens,
                         input.group_sums + index * Tokens, sums);
@@ -127,7 +125,7 @@ struct ByteProduct {
     const size_t tokens = input.tokens;
     for (; token + Tokens <= tokens; token += Tokens) {
       for (size_t line = 0; line < panel.lines_ahead; ++line, panel.ahead += kLineBytes) {
-        __builtin_prefetch(panel.ahead);
+        prefetch(panel.ahead);
       }
       Floats sums[Tokens * kVectors];
 #pragma GCC unroll 16

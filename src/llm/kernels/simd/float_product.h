@@ -17,7 +17,6 @@ struct FloatProduct {
   // would leave the multipliers waiting for their own results.
   static constexpr size_t kChains = kVectors == 1 ? 2 : 1;
   static constexpr size_t kColumnBytes = byte_size(Type, kTileRows);
-  static constexpr size_t kPrefetchBytes = 2048;
 
   GANGLION_SIMD_INLINE static Floats read(const uint8_t* from) {
     if constexpr (Type == TensorType::kF16) return Isa::load_halves(from);
@@ -58,7 +57,7 @@ struct FloatProduct {
       size_t index = 0;
       for (; index + kChains <= columns; index += kChains) {
         const uint8_t* column = tile + index * kColumnBytes;
-        __builtin_prefetch(column + kPrefetchBytes);
+        prefetch(column + kPrefetchBytes);
         add_column<Tokens>(column, in + index, in_stride, sums);
         if constexpr (kChains == 2) {
           add_column<Tokens>(column + kColumnBytes, in + index + 1, in_stride, odd_sums);

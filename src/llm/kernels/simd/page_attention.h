@@ -61,7 +61,7 @@ struct PageAttention {
         sums[i] = product.accumulate ? load_vector<Floats>(before) : Floats{};
       }
       for (size_t column = 0; column < product.columns; ++column) {
-        __builtin_prefetch(product.ahead + column * kColumnBytes);
+        prefetch(product.ahead + column * kColumnBytes);
         Floats cells[kVectors];
 #pragma GCC unroll 4
         for (size_t i = 0; i < kVectors; ++i)

@@ -5,9 +5,6 @@
 namespace ganglion::llm::avx2 {
 namespace {
 
-// How far ahead of the weights in use to ask for more. It runs on into the next tile.
-constexpr size_t kPrefetchBytes = 2048;
-
 // One group of a tile, decoded step by step.
 template <TensorType Type>
 struct PackedGroup {
@@ -39,9 +36,8 @@ struct PackedGroup {
   }
   GANGLION_SIMD_INLINE void prefetch() const {
     const auto* ahead =
-        reinterpret_cast<const char*>(tile + Layout::factors(group)) + kPrefetchBytes;
-    for (size_t line = 0; line <= Layout::kGroupSize / 2; ++line)
-      __builtin_prefetch(ahead + 64 * line);
+        reinterpret_cast<const char*>(tile + Layout::factors(group)) + simd::kPrefetchBytes;
+    for (size_t line = 0; line <= Layout::kGroupSize / 2; ++line) simd::prefetch(ahead + 64 * line);
   }
 };
 
