@@ -26,8 +26,9 @@ constexpr size_t block_tokens(size_t fastest) {
 template <typename Isa>
 constexpr size_t kLanes = sizeof(typename Isa::Floats) / sizeof(float);
 
-// How far ahead of the weights in use to ask for more. It runs on into the next tile.
-constexpr size_t kPrefetchBytes = 2048;
+// How far ahead of the weights in use to ask for more. It runs on into the next tile. A core
+// can read this much in each round trip to memory, so a short distance halves its bandwidth.
+constexpr size_t kPrefetchBytes = 8192;
 
 // Into the second-level cache, which can wait for more lines at once than the first.
 GANGLION_SIMD_INLINE void prefetch(const void* line) { __builtin_prefetch(line, 0, 2); }
