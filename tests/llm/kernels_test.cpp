@@ -49,7 +49,7 @@ std::vector<float> multiply(const KernelSet& kernels, const Tensor& tensor,
   auto* tile = reinterpret_cast<uint8_t*>(lines.data());
   kernels.pack(tensor.type, rows_of_tile(tensor, 0), tensor.columns, tile);
   const size_t tokens = values.size() / tensor.columns;
-  std::vector<CacheLine> codes(values.size() / kGroup);
+  std::vector<CacheLine> codes(2 * values.size() / kGroup);
   std::vector<float> scales(tokens);
   std::vector<float> sums(values.size() / kGroup);
   const Input input{tokens,

@@ -33,7 +33,7 @@ struct Input {
   const float* values = nullptr;
   size_t stride = 0;  // Between the values of consecutive tokens.
   // Filled by KernelSet::quantize, and needed only for quantized matrices.
-  int16_t* codes = nullptr;     // tokens * columns, aligned to 32 bytes.
+  int16_t* codes = nullptr;     // 2 * tokens * columns, aligned to 32 bytes.
   float* scales = nullptr;      // tokens
   float* group_sums = nullptr;  // tokens * columns / 32
 };

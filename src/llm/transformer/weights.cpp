@@ -117,7 +117,7 @@ const Layer& Weights::packed_layer(size_t index, ThreadPool& pool) const {
 // In slices, as the head can be a third of the model, and would otherwise be in memory twice.
 void Weights::pack_head(ThreadPool& pool,
                         const std::function<void(size_t, size_t)>& pack_tile) const {
-  constexpr size_t kSliceBytes = 8 << 20;
+  constexpr size_t kSliceBytes = 4 << 20;
   const size_t slice = divide_up(kSliceBytes, head_.tile_bytes);
   for (size_t first = 0; first < head_.tiles; first += slice) {
     pool.for_each(std::min(slice, head_.tiles - first),

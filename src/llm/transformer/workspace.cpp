@@ -20,7 +20,7 @@ size_t Workspace::lay_out(const Shape& shape, size_t batch) {
       {&branch, shape.norms_branches ? batch * shape.width : 0},
       {&gated, batch * shape.ffn_width},
       {&reduced, batch * Adapter::kMaxRank * kProjections},
-      {&codes, batch * widest / 2},
+      {&codes, batch * widest},
       {&scales, batch},
       {&group_sums, batch * widest / kGroup},
       {&file_rows, kTileRows * shape.width},

@@ -39,7 +39,7 @@ struct WideningNeon : Neon {
   GANGLION_SIMD_INLINE static Dot start(const simd::InputGroup&, simd::Span) {
     return {addend(kStart), addend(kStart)};
   }
-  template <int Step>
+  template <int Step, int /*Bits*/>
   GANGLION_SIMD_INLINE static void add(Dot& dot, Bytes first, Bytes second, const Codes& codes) {
     const int8x16_t a = vreinterpretq_s8_u8(first);
     const int8x16_t b = vreinterpretq_s8_u8(second);

@@ -21,6 +21,8 @@ struct Neon {
   static constexpr size_t kFloatTokens = 6;
   // Storing the sums after a panel takes the vector pipes, so panels are long.
   static constexpr size_t kPanelGroups = 8;
+  static constexpr size_t kJointVectors = 1;
+  static constexpr bool kHasLowCodes = false;
 
   GANGLION_SIMD_INLINE static Floats splat(float x) { return vdupq_n_f32(x); }
   GANGLION_SIMD_INLINE static Floats fma(Floats a, Floats b, Floats c) {

@@ -41,7 +41,7 @@ struct DotNeon : Neon {
         : "+w"(dot)
         : "w"(weights), "w"(codes.val[Step / 4]), "i"(Step % 4));
   }
-  template <int Step>
+  template <int Step, int /*Bits*/>
   GANGLION_SIMD_INLINE static void add(Dot& dot, Bytes first, Bytes second, const Codes& codes) {
     add_step<Step>(dot, first, codes);
     add_step<Step + 1>(dot, second, codes);

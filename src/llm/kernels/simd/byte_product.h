@@ -3,10 +3,12 @@
 // A byte tile times an Input. The Isa supplies the dot product:
 //   Codes, codes_of(group)   one token's group of activations, as the multiplier wants it
 //   Dot, start, finish       a running dot product, which finishes as kAnchor plus its value
-//   add<Step>                adds the products of steps Step and Step + 1
+//   add<Step, Bits>          adds the products of steps Step and Step + 1
 //   extract, insert          move a Piece of a line into a step
 //   addend(stored)           reads a value that a multiply-add will overwrite
 //   kByteTokens              how many tokens' sums fit in registers
+//   kJointVectors            how many vectors of rows share one reading of the activations
+//   kHasLowCodes             whether it wants codes in the low bits of their bytes
 //   kPanelGroups             how many groups a larger batch decodes at a time
 
 #include "llm/kernels/simd/byte_weights.h"
@@ -19,17 +21,24 @@ struct ByteProduct {
   using Codes = typename Isa::Codes;
   using Dot = typename Isa::Dot;
   static constexpr size_t kVectors = kTileRows / kLanes<Isa>;
+  static constexpr size_t kJoint = Isa::kJointVectors;
   static constexpr size_t kBlockTokens = block_tokens(Isa::kByteTokens);
   static constexpr size_t kPanelGroups = Isa::kPanelGroups;
 
   template <size_t Tokens, int Step, int End, typename Group>
   GANGLION_SIMD_INLINE static void add_steps(const Group& group, size_t vector, const Codes* codes,
                                              Dot* dots) {
-    const auto first = group.template step<Step>(vector);
-    const auto second = group.template step<Step + 1>(vector);
+    typename Isa::Bytes first[kJoint];
+    typename Isa::Bytes second[kJoint];
+#pragma GCC unroll 2
+    for (size_t i = 0; i < kJoint; ++i) {
+      first[i] = group.template step<Step>(vector + i);
+      second[i] = group.template step<Step + 1>(vector + i);
+    }
 #pragma GCC unroll 16
-    for (size_t token = 0; token < Tokens; ++token) {
-      Isa::template add<Step>(dots[token], first, second, codes[token]);
+    for (size_t i = 0; i < Tokens * kJoint; ++i) {
+      Isa::template add<Step, Group::kCodeBits>(dots[i], first[i % kJoint], second[i % kJoint],
+                                                codes[i / kJoint]);
     }
     if constexpr (Step + 2 < End) add_steps<Tokens, Step + 2, End>(group, vector, codes, dots);
   }
@@ -39,16 +48,20 @@ struct ByteProduct {
                                             const Codes* codes, Floats* sums) {
     constexpr int kHalf = Part == Span::kSecondHalf ? 1 : 0;
     constexpr int kEnd = Part == Span::kFirstHalf ? kSteps / 2 : kSteps;
-    Dot dots[Tokens];
+    Dot dots[Tokens * kJoint];
 #pragma GCC unroll 16
-    for (size_t token = 0; token < Tokens; ++token) dots[token] = Isa::start(in[token], Part);
+    for (size_t i = 0; i < Tokens * kJoint; ++i) dots[i] = Isa::start(in[i / kJoint], Part);
     add_steps<Tokens, kHalf * kSteps / 2, kEnd>(group, vector, codes, dots);
-    const Floats scale = group.scale(kHalf, vector);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < kJoint; ++i) {
+      const Floats scale = group.scale(kHalf, vector + i);
 #pragma GCC unroll 16
-    for (size_t token = 0; token < Tokens; ++token) {
-      const Floats scaled = Isa::fma(Isa::finish(dots[token]), scale, group.anchor(kHalf, vector));
-      Floats& sum = sums[token * kVectors + vector];
-      sum = Isa::fma(scaled, Isa::splat(in[token].scale), sum);
+      for (size_t token = 0; token < Tokens; ++token) {
+        const Floats scaled =
+            Isa::fma(Isa::finish(dots[token * kJoint + i]), scale, group.anchor(kHalf, vector + i));
+        Floats& sum = sums[token * kVectors + vector + i];
+        sum = Isa::fma(scaled, Isa::splat(in[token].scale), sum);
+      }
     }
   }
 
@@ -61,7 +74,7 @@ struct ByteProduct {
 #pragma GCC unroll 16
     for (size_t token = 0; token < Tokens; ++token) codes[token] = Isa::codes_of(in[token]);
 #pragma GCC unroll 4
-    for (size_t vector = 0; vector < kVectors; ++vector) {
+    for (size_t vector = 0; vector < kVectors; vector += kJoint) {
       if constexpr (Group::kHasHalves) {
         add_span<Tokens, Span::kFirstHalf>(group, vector, in, codes, sums);
         add_span<Tokens, Span::kSecondHalf>(group, vector, in, codes, sums);
@@ -70,9 +83,9 @@ struct ByteProduct {
       }
       if constexpr (Group::kHasOffset) {
 #pragma GCC unroll 16
-        for (size_t token = 0; token < Tokens; ++token) {
-          Floats& sum = sums[token * kVectors + vector];
-          sum = Isa::fma(group.offset(vector), Isa::splat(in_sums[token]), sum);
+        for (size_t i = 0; i < Tokens * kJoint; ++i) {
+          Floats& sum = sums[i / kJoint * kVectors + vector + i % kJoint];
+          sum = Isa::fma(group.offset(vector + i % kJoint), Isa::splat(in_sums[i / kJoint]), sum);
         }
       }
     }
@@ -96,10 +109,7 @@ struct ByteProduct {
     constexpr size_t kGroupBytes = ByteTile<Type>::kGroupBytes;
     Floats sums[Tokens * kVectors] = {};
     for (size_t index = 0; index < input.columns / kGroup; ++index) {
-#pragma GCC unroll 9
-      for (size_t line = 0; line < kGroupBytes; line += kLineBytes) {
-        prefetch(tile + index * kGroupBytes + kPrefetchBytes + line);
-      }
+      prefetch_stream<kGroupBytes>(tile + index * kGroupBytes);
       add_group<Tokens>(PackedGroup<Isa, Type>{tile, index}, groups_of(input) + index * Tokens,
                         input.group_sums + index * Tokens, sums);
     }
@@ -151,7 +161,7 @@ struct ByteProduct {
     constexpr size_t kGroupBytes = ByteTile<Type>::kGroupBytes;
     Floats sums[kMaxInputTokens * kVectors];
     std::memset(sums, 0, input.tokens * kVectors * sizeof(Floats));
-    Panel<DecodedGroup<Isa, Packed::kHasOffset, Packed::kHasHalves>> panel;
+    Panel<DecodedGroup<Isa, Packed::kHasOffset, Packed::kHasHalves, Packed::kCodeBits>> panel;
     panel.lines_ahead =
         divide_up(kPanelGroups * kGroupBytes, kLineBytes * divide_up(input.tokens, kBlockTokens));
     const size_t groups = input.columns / kGroup;
@@ -166,12 +176,15 @@ struct ByteProduct {
     for (size_t i = 0; i < input.tokens * kVectors; ++i) write<Type>(sums[i], i, output);
   }
 
+  template <TensorType Type>
+  static void multiply_as(const uint8_t* tile, const Input& input, const Output& output) {
+    if (input.tokens > kBlockTokens) return multiply_many<Type>(tile, input, output);
+    multiply_few<Type, kBlockTokens>(tile, input, output);
+  }
+
   static void multiply(TensorType type, const uint8_t* tile, const Input& input,
                        const Output& output) {
-    visit_quantized(type, [&](auto tag) {
-      if (input.tokens > kBlockTokens) return multiply_many<tag()>(tile, input, output);
-      multiply_few<tag(), kBlockTokens>(tile, input, output);
-    });
+    visit_quantized(type, [&](auto tag) { multiply_as<tag()>(tile, input, output); });
   }
 };
 

@@ -24,6 +24,10 @@ constexpr size_t kLineBytes = kTileRows * kStepColumns;
 struct Piece {
   int shift = 0;
   uint8_t mask = 0;
+
+  constexpr Piece lowered(int bits) const {
+    return {shift - bits, static_cast<uint8_t>(mask >> bits)};
+  }
 };
 
 constexpr Piece piece_of(int bits, int step, int line) {

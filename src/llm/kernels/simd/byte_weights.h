@@ -15,6 +15,8 @@ struct PackedGroup {
   using Tile = ByteTile<Type>;
   static constexpr bool kHasOffset = info(Type).has_minimum;
   static constexpr bool kHasHalves = Type == TensorType::kQ6_K;
+  // How many bits of a decoded byte are in use, counted from the lowest.
+  static constexpr int kCodeBits = Isa::kHasLowCodes ? Tile::kBits : 8;
 
   const uint8_t* tile;
   size_t group;
@@ -43,7 +45,7 @@ struct PackedGroup {
   // Gathers the pieces of a step from `Line` downwards, the top bits first.
   template <int Step, int Line = Tile::kBits - 1, bool First = true>
   GANGLION_SIMD_INLINE Bytes step(size_t vector, Bytes gathered = Bytes{}) const {
-    constexpr Piece kPiece = piece_of(Tile::kBits, Step, Line);
+    constexpr Piece kPiece = piece_of(Tile::kBits, Step, Line).lowered(8 - kCodeBits);
     if constexpr (kPiece.mask != 0) {
       const Bytes line = load_vector<Bytes>(tile + Tile::codes(group) + Line * kLineBytes +
                                             vector * sizeof(Bytes));
@@ -58,13 +60,15 @@ struct PackedGroup {
   }
 };
 
-// Decoded once, for many tokens to use. Q8_0, Q4_0 and Q5_0 decode to the same thing.
-template <typename Isa, bool HasOffset, bool HasHalves>
+// Decoded once, for many tokens to use. With codes in the top bits, Q8_0, Q4_0 and Q5_0 decode to
+// the same thing.
+template <typename Isa, bool HasOffset, bool HasHalves, int CodeBits>
 struct DecodedGroup {
   using Floats = typename Isa::Floats;
   using Bytes = typename Isa::Bytes;
   static constexpr bool kHasOffset = HasOffset;
   static constexpr bool kHasHalves = HasHalves;
+  static constexpr int kCodeBits = CodeBits;
   static constexpr size_t kVectors = kTileRows / kLanes<Isa>;
   static constexpr size_t kScales = HasHalves ? 2 : 1;
 

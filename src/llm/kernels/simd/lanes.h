@@ -7,6 +7,7 @@
 // marking functions, not files, keeps its instructions out of inline code that other files share.
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 #define GANGLION_SIMD_INLINE GANGLION_SIMD __attribute__((always_inline)) inline
@@ -32,6 +33,17 @@ constexpr size_t kPrefetchBytes = 8192;
 
 // Into the second-level cache, which can wait for more lines at once than the first.
 GANGLION_SIMD_INLINE void prefetch(const void* line) { __builtin_prefetch(line, 0, 2); }
+
+// For a loop that reads the next `Bytes` of a stream, and does little with them.
+template <size_t Bytes>
+GANGLION_SIMD_INLINE void prefetch_stream(const uint8_t* at) {
+  constexpr size_t kNearBytes = 1024;
+#pragma GCC unroll 9
+  for (size_t line = 0; line < Bytes; line += 64) {
+    prefetch(at + kPrefetchBytes + line);
+    __builtin_prefetch(at + kNearBytes + line);
+  }
+}
 
 template <typename Vector>
 GANGLION_SIMD_INLINE Vector load_vector(const void* from) {

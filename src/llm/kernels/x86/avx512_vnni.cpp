@@ -12,27 +12,28 @@
 #include "llm/kernels/x86/sets.h"
 
 #define GANGLION_SIMD __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
+#define GANGLION_SIMD_NAME for_avx512
 
 #include "llm/kernels/simd/byte_product.h"
 #include "llm/kernels/simd/float_kernels.h"
+#include "llm/kernels/x86/x86.h"
 
 namespace ganglion::llm {
 namespace {
 
 using simd::InputGroup;
 using simd::load_vector;
-using simd::Piece;
 
 // One vector holds a tile's 16 rows.
-struct Avx512 {
+struct Avx512 : X86 {
   using Floats = float __attribute__((vector_size(64)));
   using Ints = int32_t __attribute__((vector_size(64)));
-  // x86 cannot shift single bytes. The masks remove what crosses between them.
   using Bytes = uint32_t __attribute__((vector_size(64), may_alias));
-  using Codes = const InputGroup*;
   using Dot = Ints;
   static constexpr size_t kFloatTokens = 9;
   static constexpr size_t kByteTokens = 8;
+  static constexpr size_t kJointVectors = 1;
+  static constexpr bool kHasLowCodes = false;
   // Short panels keep the requests to memory even, which batches of 9 to 20 depend on.
   static constexpr size_t kPanelGroups = 2;
 
@@ -57,10 +58,6 @@ struct Avx512 {
   GANGLION_SIMD_INLINE static __m128i to_bytes(const Ints* sixteen) {
     return _mm512_cvtepi32_epi8(reinterpret_cast<__m512i>(*sixteen));
   }
-  GANGLION_SIMD_INLINE static int32_t sum_of_bytes(__m128i x) {
-    const __m128i sums = _mm_sad_epu8(x ^ _mm_set1_epi8(INT8_MIN), _mm_setzero_si128());
-    return static_cast<int32_t>(sums[0] + sums[1]) - 16 * 128;
-  }
   GANGLION_SIMD_INLINE static Floats load_halves(const uint8_t* from) {
     return _mm512_cvtph_ps(load_vector<__m256i>(from));
   }
@@ -72,17 +69,6 @@ struct Avx512 {
     return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(load_vector<__m128i>(from)));
   }
 
-  template <Piece Wanted>
-  GANGLION_SIMD_INLINE static Bytes extract(Bytes line) {
-    constexpr uint32_t kMask = Wanted.mask * 0x01010101U;
-    return (line << std::max(Wanted.shift, 0) >> std::max(-Wanted.shift, 0)) & kMask;
-  }
-  template <Piece Wanted>
-  GANGLION_SIMD_INLINE static Bytes insert(Bytes line, Bytes into) {
-    return into | extract<Wanted>(line);
-  }
-
-  GANGLION_SIMD_INLINE static Codes codes_of(const InputGroup& group) { return &group; }
   GANGLION_SIMD_INLINE static Dot start(const InputGroup& group, simd::Span span) {
     return reinterpret_cast<Dot>(_mm512_set1_epi32(group.starts[static_cast<size_t>(span)]));
   }
@@ -93,7 +79,7 @@ struct Avx512 {
         : "v"(weights), "m"(reinterpret_cast<const int8_t(&)[simd::kStepColumns]>(codes)));
     return dot;
   }
-  template <int Step>
+  template <int Step, int /*Bits*/>
   GANGLION_SIMD_INLINE static void add(Dot& dot, Bytes first, Bytes second, Codes group) {
     dot = add_step(dot, first, group->codes[Step * simd::kStepColumns]);
     dot = add_step(dot, second, group->codes[(Step + 1) * simd::kStepColumns]);
