@@ -37,11 +37,13 @@ GANGLION_SIMD_INLINE void prefetch(const void* line) { __builtin_prefetch(line, 
 // For a loop that reads the next `Bytes` of a stream, and does little with them.
 template <size_t Bytes>
 GANGLION_SIMD_INLINE void prefetch_stream(const uint8_t* at) {
-  constexpr size_t kNearBytes = 1024;
 #pragma GCC unroll 9
   for (size_t line = 0; line < Bytes; line += 64) {
     prefetch(at + kPrefetchBytes + line);
-    __builtin_prefetch(at + kNearBytes + line);
+#if defined(__x86_64__)
+    // On into the first level. An Arm core has no load slots to spare for it.
+    __builtin_prefetch(at + 1024 + line);
+#endif
   }
 }
 
