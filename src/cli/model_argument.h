@@ -1,10 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "base/status.h"
 
+namespace ganglion::models {
+class Catalog;
+}
+
 namespace ganglion::cli {
+
+// The store of the environment, with that Ollama store or else the usual one.
+Result<std::unique_ptr<models::Catalog>> open_catalog(const std::string& ollama_store = {});
 
 // The GGUF file that a MODEL argument means: a path, a store name or a repository that was
 // pulled. Empty means the default model, which is pulled if missing, with progress on stderr.

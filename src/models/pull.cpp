@@ -83,11 +83,7 @@ Status make_room(const std::string& folder, const Files& files) {
       fs::remove(entry->path(), error);
     }
   }
-  const fs::space_info space = fs::space(folder, error);
-  if (error || space.available >= needed) return {};
-  return failure(Code::kSystem, "it needs {} of disk space and {} has {} free",
-                 with_si_prefix(static_cast<double>(needed), "B"), folder,
-                 with_si_prefix(static_cast<double>(space.available), "B"));
+  return check_disk_space(folder, needed);
 }
 
 Status fetch_and_install(const Store& store, const Hub& hub, const ModelName& name,

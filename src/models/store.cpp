@@ -39,6 +39,15 @@ Status make_folder(const std::string& path) {
   return error ? failure(Code::kSystem, "cannot create {}: {}", path, error.message()) : Status();
 }
 
+Status check_disk_space(const std::string& folder, uint64_t needed) {
+  std::error_code error;
+  const fs::space_info space = fs::space(folder, error);
+  if (error || space.available >= needed) return {};
+  return failure(Code::kSystem, "it needs {} of disk space and {} has {} free",
+                 with_si_prefix(static_cast<double>(needed), "B"), folder,
+                 with_si_prefix(static_cast<double>(space.available), "B"));
+}
+
 Result<Descriptor> lock_folder(const std::string& folder) {
   for (;;) {
     GANGLION_TRY(make_folder(folder));

@@ -24,6 +24,7 @@ class Store {
   // $GANGLION_HOME, or "ganglion" in the XDG data folder.
   static Result<Store> from_environment();
 
+  const std::string& home() const { return home_; }
   // In order of name.
   Result<std::vector<StoredModel>> list() const;
   // A name may leave out its owner and tag if one model then matches, or one with the default tag.
@@ -48,6 +49,8 @@ class Store {
 
 // Creates a folder and its parents.
 Status make_folder(const std::string& path);
+// Fails, with both sizes, if the disk that holds a folder has less room than that.
+Status check_disk_space(const std::string& folder, uint64_t needed);
 // Waits for a folder's lock, making the folder again if the last holder removed it.
 Result<Descriptor> lock_folder(const std::string& folder);
 

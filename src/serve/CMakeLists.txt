@@ -1,6 +1,14 @@
 ganglion_room(serve USES ganglion_agent ganglion_models PRIVATE Boost::headers OpenSSL::SSL)
 target_compile_definitions(ganglion_serve PRIVATE GANGLION_VERSION="${PROJECT_VERSION}")
 
+set(openapi ${PROJECT_SOURCE_DIR}/docs/openapi.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${openapi})
+ganglion_embed(api/operations.cpp GANGLION_OPENAPI ${openapi})
+
+# A request spends microseconds in these, so a quicker build is worth more.
+file(GLOB unhurried CONFIGURE_DEPENDS api/*.cpp http/*.cpp)
+set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS -O1)
+
 # For programs that only ask a server: datagram/client.h.
 file(GLOB client_sources CONFIGURE_DEPENDS datagram/client.cpp datagram/protocol/*.cpp)
 add_library(ganglion_client STATIC ${client_sources})

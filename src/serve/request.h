@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <variant>
@@ -10,8 +11,6 @@
 #include "llm/token.h"
 
 namespace ganglion::serve {
-
-// What a model is asked. Whatever is added here must also go into schedule/request_key.cpp.
 
 // A conversation if that has messages, and otherwise `text`. Either follows `tokens`.
 struct Prompt {
@@ -39,6 +38,24 @@ struct Sampling {
   std::vector<std::string> stops;        // Beside the model's own.
   std::vector<std::pair<llm::Token, float>> biases;
 };
+
+// The numbers above by Ollama's names, with its defaults.
+struct SamplingOption {
+  const char* name;
+  std::optional<double> Sampling::*member;
+  double usual;
+};
+
+constexpr std::array<SamplingOption, 9> kSamplingOptions{
+    {{"temperature", &Sampling::temperature, 0.8},
+     {"top_k", &Sampling::top_k, 40},
+     {"top_p", &Sampling::top_p, 0.9},
+     {"min_p", &Sampling::min_p, 0},
+     {"repeat_penalty", &Sampling::repeat_penalty, 1.1},
+     {"presence_penalty", &Sampling::presence_penalty, 0},
+     {"frequency_penalty", &Sampling::frequency_penalty, 0},
+     {"repeat_last_n", &Sampling::penalty_window, 64},
+     {"num_predict", &Sampling::max_tokens, -1}}};
 
 struct Generate {
   Sampling sampling;
@@ -96,6 +113,12 @@ struct Piece {
   std::vector<llm::ToolCall> tool_calls;
   std::vector<Odds> odds;
 
+  void append(const Piece& more) {
+    text += more.text;
+    thinking += more.thinking;
+    tool_calls.insert(tool_calls.end(), more.tool_calls.begin(), more.tool_calls.end());
+    odds.insert(odds.end(), more.odds.begin(), more.odds.end());
+  }
   bool empty() const {
     return text.empty() && thinking.empty() && tool_calls.empty() && odds.empty();
   }

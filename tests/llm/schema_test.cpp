@@ -53,14 +53,78 @@ TEST(Schema, AdmitsWhatEachKeywordAllows) {
                  {"[1]"});
 }
 
+TEST(Schema, AdmitsWhatPydanticWrites) {
+  expect_matches(
+      R"({"type": "array", "prefixItems": [{"type": "integer"}, {"const": "a"}], "minItems": 2, "maxItems": 2})",
+      {R"([1, "a"])"}, {"[1]", R"([1, "a", 2])"});
+  expect_matches(
+      R"({"type": "object", "propertyNames": {"enum": ["a"]}, "additionalProperties": {"type": "null"}})",
+      {R"({"a": null})"}, {R"({"b": null})"});
+  expect_matches(
+      R"({"oneOf": [{"allOf": [{"const": 1}]}, {"const": 2, "nullable": true}], "discriminator": {}})",
+      {"1", "2", "null"}, {"3"});
+  expect_matches(R"({"type": "string", "pattern": "^(?:[a-c-]|\\d{2,3})+\\.[^x]\"?$|é"})",
+                 {R"("a-12.y")", R"("123.\\\"")", R"("é")"}, {R"("a1.y")", R"("a.x")", R"(".y")"});
+  expect_matches(R"({"type": "string", "format": "date-time"})",
+                 {R"("2024-02-29T23:59:00.5+01:00")", R"("2000-02-29T00:00:00Z")"},
+                 {R"("1900-02-29T00:00:00Z")", R"("2024-04-31T00:00:00Z")", R"("2024-01-01")"});
+}
+
+TEST(Schema, ARangeAdmitsExactlyItsNumbers) {
+  Random random(1);
+  for (int round = 0; round < 60; ++round) {
+    const bool is_whole = round % 2 == 0;
+    const auto any = [&] {
+      return (static_cast<int>(random.below(2400)) - 1200) / (is_whole ? 1.0 : 100.0);
+    };
+    const double low = any();
+    const double high = low + 3 + std::abs(any());
+    Automaton automaton(must(grammar_of_schema(json{
+        {"type", is_whole ? "integer" : "number"},
+        {"exclusiveMinimum", low},
+        {"maximum", high}}.dump())));
+    for (int trial = 0; trial < 200; ++trial) {
+      const std::string text = fmt::format("{:.{}f}",
+                                           trial == 0   ? low
+                                           : trial == 1 ? high
+                                                        : any(),
+                                           is_whole ? 0 : 2);
+      EXPECT_EQ(automaton.accepts(automaton.step(Automaton::kStart, text)),
+                std::stod(text) > low && std::stod(text) <= high)
+          << text << " in " << low << " to " << high;
+    }
+  }
+}
+
+TEST(Schema, ToolCallsFollowEachFamilysSyntax) {
+  const std::vector<Tool> tools{
+      {"f", "", R"({"properties": {"a": {"type": "int", "not": {}}}, "required": ["a"]})"}, {"g"}};
+  for (
+      const auto& [source, text] : std::vector<std::pair<std::string, std::string>>{
+          {"if tools <tool_call>",
+           "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\": 1}}\n</tool_call>"},
+          {".Tools [TOOL_CALLS]",
+           R"([TOOL_CALLS][{"name": "f", "arguments": {"a": 1}}, {"name": "g", "arguments": {}}])"},
+          {R"(in tools "parameters": )", R"({"name": "f", "parameters": {"a": 1}})"}}) {
+    const CallSyntax syntax = *CallSyntax::of_template(source);
+    Automaton automaton(must(grammar_of_calls(tools, syntax, true)));
+    std::string rest = text.substr(syntax.trigger.size());
+    EXPECT_TRUE(automaton.accepts(automaton.step(Automaton::kStart, rest))) << text;
+    EXPECT_EQ(syntax.read(text).at(0).arguments, R"({"a":1})");
+    rest[rest.find('f')] = 'h';
+    EXPECT_EQ(automaton.step(Automaton::kStart, rest), Automaton::kDead);
+  }
+}
+
 TEST(Schema, NamesWhatItCannotEnforce) {
   const auto refuses = [](const std::string& schema, const char* cause) {
     EXPECT_TRUE(fails_with(grammar_of_schema(schema).status(), cause));
   };
   refuses("{", "not JSON");
-  refuses(R"({"properties": {"ip": {"type": "string", "pattern": "."}}})",
+  refuses(R"({"properties": {"ip": {"type": "string", "pattern": "(?=a)b"}}})",
           "ip: the keyword 'pattern'");
-  refuses(R"({"type": "integer", "minimum": 5})", "minimum and maximum");
+  refuses(R"({"type": "integer", "multipleOf": 5})", "the keyword 'multipleOf'");
+  refuses(R"({"type": "integer", "minimum": 5, "exclusiveMaximum": 5})", "no value");
   refuses(R"({"type": "text"})", "not a type");
   refuses(R"({"$ref": "other.json"})", "not in this schema");
   refuses(R"({"$ref": "#"})", "no value");

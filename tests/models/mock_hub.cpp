@@ -9,7 +9,8 @@ namespace ganglion::models {
 namespace {
 
 bool is_weights(const std::string& name) {
-  return name.ends_with(".safetensors") || name.ends_with(".gguf");
+  return name.ends_with(".safetensors") || name.ends_with(".gguf") ||
+         name.find("sha256:") != std::string::npos;
 }
 
 std::string reply(int status, const std::string& body, const std::string& headers = "",

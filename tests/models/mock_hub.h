@@ -10,7 +10,7 @@
 namespace ganglion::models {
 
 // A hub on loopback that serves the same files for any repository. Change its settings only
-// between pulls. Faults apply to weights (.safetensors and .gguf).
+// between pulls. Faults apply to weights (.safetensors, .gguf and a registry's blobs).
 class MockHub {
  public:
   MockHub();

@@ -1,5 +1,6 @@
 #include "llm/text/chat_template.h"
 
+#include "llm/text/conversation_values.h"
 #include "llm/text/jinja/renderer.h"
 
 namespace ganglion::llm {
@@ -16,6 +17,7 @@ Result<ChatTemplate> ChatTemplate::parse(std::string_view source, std::string bo
                    kMaxSourceBytes);
   }
   ChatTemplate parsed;
+  parsed.source_ = source;
   parsed.bos_token_ = std::move(bos_token);
   parsed.eos_token_ = std::move(eos_token);
   try {
@@ -27,17 +29,23 @@ Result<ChatTemplate> ChatTemplate::parse(std::string_view source, std::string bo
 }
 
 Result<std::string> ChatTemplate::render(std::span<const Message> messages, bool open_reply) const {
-  jinja::List list;
-  for (const Message& message : messages) {
-    list.push_back({jinja::Dict{{"role", {message.role}}, {"content", {message.content}}}});
-  }
+  return render_conversation({{messages.begin(), messages.end()}}, nullptr, open_reply);
+}
+
+Result<std::string> ChatTemplate::render_conversation(const Conversation& conversation,
+                                                      const Tokenizer* guard,
+                                                      bool open_reply) const {
+  GANGLION_ASSIGN(ConversationValues values, values_of(conversation, guard));
+  jinja::Scope globals{{"add_generation_prompt", {open_reply}},
+                       {"bos_token", {bos_token_}},
+                       {"eos_token", {eos_token_}},
+                       // Templates test that the function is defined before calling it.
+                       {"strftime_now", {true}}};
+  globals["messages"].data = std::move(values.messages);
+  if (!values.tools.empty()) globals["tools"].data = std::move(values.tools);
+  if (conversation.thinks) globals["enable_thinking"].data = *conversation.thinks;
   try {
-    return jinja::render(*root_, {{"messages", {list}},
-                                  {"add_generation_prompt", {open_reply}},
-                                  {"bos_token", {bos_token_}},
-                                  {"eos_token", {eos_token_}},
-                                  // Templates test that the function is defined before calling it.
-                                  {"strftime_now", {true}}});
+    return jinja::render(*root_, std::move(globals));
   } catch (const jinja::Error& error) {
     return invalid("cannot apply the chat template: {}", error.what());
   }

@@ -10,6 +10,8 @@
 
 namespace ganglion::llm {
 
+class Tokenizer;
+
 namespace jinja {
 struct Node;
 }
@@ -24,8 +26,14 @@ class ChatTemplate {
   // The text of the conversation. With `open_reply` it ends where the assistant starts to speak.
   // Special tokens spelled in a message are copied like any other text.
   Result<std::string> render(std::span<const Message> messages, bool open_reply = true) const;
+  // The same with tools. With a `guard`, the result is for its Specials::kGuarded.
+  Result<std::string> render_conversation(const Conversation& conversation, const Tokenizer* guard,
+                                          bool open_reply = true) const;
+
+  const std::string& source() const { return source_; }
 
  private:
+  std::string source_;
   std::shared_ptr<const jinja::Node> root_;
   std::string bos_token_;
   std::string eos_token_;

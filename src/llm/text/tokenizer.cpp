@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/text.h"
 #include "llm/text/byte_alphabet.h"
 #include "llm/text/join_pairs.h"
 #include "llm/text/utf8.h"
@@ -14,6 +15,7 @@ namespace {
 using Strings = std::vector<std::string>;
 
 constexpr Token kNoToken = -1;
+constexpr char kGuard = '\xff';
 constexpr size_t kMaxSpecials = 1 << 14;
 constexpr size_t kMaxSpecialBytes = 256;
 // Chat models end a turn with one of these, whichever token their file calls the end of text.
@@ -177,29 +179,51 @@ std::optional<Token> Tokenizer::special_at(std::string_view text, Specials speci
     const std::string& piece = pieces_[token];
     if (!text.starts_with(piece)) continue;
     // Gemma's runs of white space are special tokens, and steer nothing.
-    if (specials == Specials::kParse || piece.find_first_not_of(" \t\n") == std::string::npos)
-      return token;
+    if (specials != Specials::kAsText || trimmed(piece).empty()) return token;
   }
   return std::nullopt;
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, Specials specials) const {
   std::vector<Token> tokens;
+  const auto add_plain = [&](std::string_view plain) {
+    if (specials != Specials::kGuarded) return encode_plain(plain, tokens);
+    std::string unmarked(plain);
+    std::erase(unmarked, kGuard);
+    encode_plain(unmarked, tokens);
+  };
   for (size_t at = 0; at < text.size();) {
     if (const auto special = special_at(text.substr(at), specials)) {
-      encode_plain(text.substr(0, at), tokens);
+      add_plain(text.substr(0, at));
       tokens.push_back(*special);
       text.remove_prefix(std::exchange(at, 0) + pieces_[*special].size());
     } else {
       ++at;
     }
   }
-  encode_plain(text, tokens);
+  add_plain(text);
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
-  std::vector<Token> tokens = encode(text, Specials::kParse);
+std::string Tokenizer::guarded(std::string_view text) const {
+  const std::string valid = valid_utf8(text);
+  std::string marked;
+  for (std::string_view rest = valid; !rest.empty(); rest.remove_prefix(1)) {
+    marked += rest.front();
+    if (!starts_special_[static_cast<uint8_t>(rest.front())] || trimmed(rest.substr(0, 1)).empty())
+      continue;
+    // A template may trim the text, and put more of the user's straight after it.
+    const std::string_view ending = trimmed(rest.substr(0, kMaxSpecialBytes));
+    const auto is_spelled = [&](Token token) {
+      return rest.starts_with(pieces_[token]) || pieces_[token].starts_with(ending);
+    };
+    if (std::any_of(specials_.begin(), specials_.end(), is_spelled)) marked += kGuard;
+  }
+  return marked;
+}
+
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text, Specials specials) const {
+  std::vector<Token> tokens = encode(text, specials);
   if (adds_bos_ && bos_ && (tokens.empty() || tokens.front() != *bos_))
     tokens.insert(tokens.begin(), *bos_);
   return tokens;

@@ -16,8 +16,9 @@ namespace ganglion::llm {
 
 // What to do with text that spells a special token, such as "<|im_end|>".
 enum class Specials : uint8_t {
-  kAsText,  // Encode its characters. Use this for text that must not steer the prompt.
-  kParse,   // Emit the special token.
+  kAsText,   // Encode its characters. Use this for text that must not steer the prompt.
+  kParse,    // Emit the special token.
+  kGuarded,  // Emit it, unless the text came through Tokenizer::guarded().
 };
 
 // GGUF's numbering of the kinds of token.
@@ -32,7 +33,11 @@ class Tokenizer {
   // vocabulary has no token is dropped, as the Hugging Face tokenizer drops it.
   std::vector<Token> encode(std::string_view text, Specials specials = Specials::kAsText) const;
   // Parses special tokens, and starts with the beginning-of-text token if the model wants one.
-  std::vector<Token> encode_prompt(std::string_view text) const;
+  std::vector<Token> encode_prompt(std::string_view text,
+                                   Specials specials = Specials::kParse) const;
+  // Marks the special tokens that `text` spells, or starts to spell at its end, with a byte that
+  // UTF-8 never has. It can then go through a template and still be plain text to kGuarded.
+  std::string guarded(std::string_view text) const;
 
   // The bytes of a token, which may be part of a character. Empty for an id out of range.
   std::string_view piece(Token token) const;

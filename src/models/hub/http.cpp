@@ -41,6 +41,10 @@ size_t receive(char* bytes, size_t, size_t count, void* context) {
   return transfer.sink_status.ok() ? count : 0;
 }
 
+int ask_if_cancelled(void* request, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  return static_cast<const HttpRequest*>(request)->is_cancelled() ? 1 : 0;
+}
+
 void set_trust(CURL* handle, bool secure) {
   const std::string bundle =
       first_variable({"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"});
@@ -59,6 +63,7 @@ void set_trust(CURL* handle, bool secure) {
 
 Status outcome(const Transfer& transfer, CURLcode result, const char* detail) {
   GANGLION_TRY(transfer.sink_status);
+  if (result == CURLE_ABORTED_BY_CALLBACK) return invalid("it was cancelled");
   const long code = transfer.reply_code();
   if (code >= 400 || (code >= 300 && (result == CURLE_OK || result == CURLE_WRITE_ERROR))) {
     const Code kind = code == 404                  ? Code::kNotFound
@@ -86,10 +91,13 @@ Status http_stream(const HttpRequest& request, const BodySink& sink) {
   if (request.bearer_token.find_first_of("\r\n") != std::string::npos)
     return invalid("the token holds a line break");
   // libcurl itself withholds this header from any other origin that a redirect leads to.
-  const std::unique_ptr<curl_slist, CurlDeleter> headers(
-      request.bearer_token.empty()
-          ? nullptr
-          : curl_slist_append(nullptr, ("Authorization: Bearer " + request.bearer_token).c_str()));
+  std::unique_ptr<curl_slist, CurlDeleter> headers;
+  const auto add_header = [&](const std::string& start, const std::string& value) {
+    if (!value.empty())
+      headers.reset(curl_slist_append(headers.release(), (start + value).c_str()));
+  };
+  add_header("Authorization: Bearer ", request.bearer_token);
+  add_header("Accept: ", request.accept);
   Transfer transfer{handle, sink, request.from_byte};
   std::array<char, CURL_ERROR_SIZE> detail{};
   curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
@@ -109,6 +117,11 @@ Status http_stream(const HttpRequest& request, const BodySink& sink) {
     curl_easy_setopt(handle, CURLOPT_RANGE, fmt::format("{}-", request.from_byte).c_str());
   if (!request.json_body.empty())
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.json_body.c_str());
+  if (request.is_cancelled) {
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, ask_if_cancelled);
+    curl_easy_setopt(handle, CURLOPT_XFERINFODATA, &request);
+  }
   if (request.direct) curl_easy_setopt(handle, CURLOPT_PROXY, "");
   set_trust(handle, request.url.starts_with("https:"));
   const CURLcode result = curl_easy_perform(handle);

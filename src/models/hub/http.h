@@ -15,6 +15,8 @@ struct HttpRequest {
   uint64_t from_byte = 0;
   bool direct = false;  // Ignore the proxy variables.
   int stall_seconds = 60;
+  std::string accept;                  // A media type.
+  std::function<bool()> is_cancelled;  // Asked at least once a second.
 };
 
 // Gets the body of a successful reply in pieces, each with its offset in the whole resource. A

@@ -1,35 +1,15 @@
 #include "models/hub/hub.h"
 
-#include <fcntl.h>
-
 #include <cctype>
-#include <thread>
 
-#include "base/atomic_file.h"
 #include "base/environment.h"
-#include "base/mapped_file.h"
 #include "base/text.h"
-#include "models/hub/checksum.h"
-#include "models/hub/http.h"
 #include "models/json.h"
 
 namespace ganglion::models {
 namespace {
 
-constexpr int kAttempts = 4;
-constexpr size_t kSha256Digits = 64;
 constexpr size_t kBlobIdDigits = 40;
-constexpr uint64_t kMaxFileBytes = uint64_t{1} << 50;
-
-template <typename Attempt>
-Status with_retries(std::chrono::milliseconds pause, const Attempt& attempt) {
-  Status status = attempt();
-  for (int count = 1; count < kAttempts && status.code() == Code::kNetwork; ++count) {
-    std::this_thread::sleep_for(pause);
-    status = attempt();
-  }
-  return status;
-}
 
 Status with_advice(const Status& status) {
   if (!status.message().starts_with("HTTP 401") && !status.message().starts_with("HTTP 403"))
@@ -63,35 +43,6 @@ Result<RemoteFile> read_entry(const Json& entry) {
   return file;
 }
 
-// Appends to `out` what it lacks of `file`.
-Status fetch_rest(HttpRequest request, const RemoteFile& file, const Descriptor& out,
-                  const std::string& path, const Progress& progress) {
-  auto have = static_cast<uint64_t>(lseek(out.get(), 0, SEEK_END));
-  if (have == file.size) return {};
-  request.from_byte = have < file.size ? have : 0;
-  const std::string task = "downloading " + file.name;
-  GANGLION_TRY(http_stream(request, [&](uint64_t offset, std::string_view bytes) -> Status {
-    if (offset != have && ftruncate(out.get(), static_cast<off_t>(offset)) != 0)
-      return errno_failure("cannot write " + path);
-    have = offset + bytes.size();
-    if (have > file.size)
-      return invalid("the server sent more than the {} bytes listed", with_commas(file.size));
-    progress(task, have, file.size);
-    return write_all(out, {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, path);
-  }));
-  if (have < file.size) return failure(Code::kNetwork, "the transfer ended early");
-  return {};
-}
-
-Status verify(const RemoteFile& file, const std::string& path) {
-  GANGLION_ASSIGN(const MappedFile mapped, MappedFile::open(path));
-  const std::string actual =
-      (file.checksum.size() == kSha256Digits ? sha256 : git_blob_id)(mapped.bytes());
-  if (actual == file.checksum) return {};
-  unlink(path.c_str());
-  return invalid("its checksum is {}, not {}; the copy was discarded", actual, file.checksum);
-}
-
 }  // namespace
 
 Hub Hub::from_environment() {
@@ -122,13 +73,9 @@ Result<std::vector<RemoteFile>> Hub::list(const std::string& repository) const {
 
 Status Hub::download(const std::string& repository, const RemoteFile& file, const std::string& path,
                      const Progress& progress) const {
-  const Descriptor out(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (!out.valid()) return errno_failure("cannot create " + path);
   const HttpRequest request{
       fmt::format("{}/{}/resolve/main/{}", endpoint, repository, url_escaped(file.name)), token};
-  const Status fetched =
-      with_retries(retry_pause, [&] { return fetch_rest(request, file, out, path, progress); });
-  return (fetched.ok() ? verify(file, path) : with_advice(fetched))
+  return with_advice(download_file(request, file, path, retry_pause, progress))
       .within("cannot download " + file.name);
 }
 

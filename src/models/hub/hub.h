@@ -4,16 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "base/status.h"
-#include "models/progress.h"
+#include "models/hub/download.h"
 
 namespace ganglion::models {
-
-struct RemoteFile {
-  std::string name;
-  uint64_t size = 0;
-  std::string checksum;  // 64 hexadecimal digits of SHA-256, or the 40 of a Git blob id.
-};
 
 // A Hugging Face hub. A repository is "owner/name", already checked; its main branch is read.
 struct Hub {

@@ -27,7 +27,7 @@ std::vector<Setting> ServiceSettings::settings() {
       {"inference.context", "Tokens in a prompt and its reply, unless num_ctx says otherwise",
        &context, 16, 1 << 24},
       {"inference.cache_tokens", "Each model's room for running requests and shared prefixes",
-       &cache_tokens, 0, 1 << 26},
+       &cache_tokens, 0, llm::kMaxCacheTokens},
       {"inference.byte_cache", "Keep keys and values in 8 bits, in place of 16", &has_byte_cache},
       {"inference.speculation", "Guess tokens from earlier text; replies stay the same",
        &speculates},

@@ -43,14 +43,16 @@ bool Value::equals(const Value& other) const {
 }
 
 std::string Value::kind() const {
-  constexpr std::array<const char*, 7> kKinds{
-      "an undefined value", "none", "a boolean", "a number", "a string", "a list", "a mapping"};
+  constexpr std::array<const char*, 8> kKinds{"an undefined value", "none",      "a boolean",
+                                              "a number",           "a string",  "a list",
+                                              "a mapping",          "a fraction"};
   return kKinds[data.index()];
 }
 
 bool Value::truthy() const {
   if (const auto* flag = as<bool>()) return *flag;
   if (const auto* number = as<int64_t>()) return *number != 0;
+  if (const auto* fraction = as<double>()) return *fraction != 0;
   if (const auto* string = as<std::string>()) return !string->empty();
   if (const auto* list = as<List>()) return !list->empty();
   return as<Dict>() != nullptr && !as<Dict>()->empty();
@@ -61,22 +63,27 @@ std::string Value::text() const {
   if (as<std::nullptr_t>() != nullptr) return "None";
   if (const auto* flag = as<bool>()) return *flag ? "True" : "False";
   if (const auto* number = as<int64_t>()) return std::to_string(*number);
+  if (const auto* fraction = as<double>()) {
+    const std::string digits = fmt::format("{}", *fraction);
+    return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
+  }
   return expect<std::string>("printing");
 }
 
 std::string Value::json(int64_t indent, int64_t level) const {
   if (as<std::nullptr_t>() != nullptr) return "null";
   if (const auto* flag = as<bool>()) return *flag ? "true" : "false";
-  if (as<int64_t>() != nullptr) return text();
+  if (as<int64_t>() != nullptr || as<double>() != nullptr) return text();
   const bool is_list = as<List>() != nullptr;
   if (!is_list && as<Dict>() == nullptr) return quoted(expect<std::string>("tojson"));
   const auto line = [&](int64_t steps) {
     return indent < 0 ? "" : '\n' + std::string(indent * steps, ' ');
   };
+  const char* colon = indent == kCompact ? ":" : ": ";
   std::string body;
   for_children(*this, [&](const std::string* key, const Value& child) {
-    if (!body.empty()) body += indent < 0 ? ", " : ",";
-    body += line(level + 1) + (key != nullptr ? quoted(*key) + ": " : "") +
+    if (!body.empty()) body += indent < 0 && indent != kCompact ? ", " : ",";
+    body += line(level + 1) + (key != nullptr ? quoted(*key) + colon : "") +
             child.json(indent, level + 1);
   });
   if (!body.empty()) body += line(level);

@@ -23,7 +23,9 @@ using List = std::vector<Value>;
 using Dict = std::vector<Member>;  // In insertion order, like Python's.
 
 struct Value {
-  std::variant<Undefined, std::nullptr_t, bool, int64_t, std::string, List, Dict> data;
+  std::variant<Undefined, std::nullptr_t, bool, int64_t, std::string, List, Dict, double> data;
+
+  static constexpr int64_t kCompact = INT64_MIN;  // An indent for JSON with no spaces at all.
 
   template <typename T>
   const T* as() const {

@@ -1,0 +1,117 @@
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "base/environment.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/model_argument.h"
+#include "serve/api/front_end.h"
+
+namespace ganglion::cli {
+namespace {
+
+using serve::Clock;
+
+struct Arguments {
+  std::string config;
+  std::string listen;
+  std::vector<std::string> models;
+  int64_t threads = 0;
+  bool anonymous_network = false;
+  bool print_config = false;
+};
+
+// Flags override the file.
+Result<Config> read_config(const Arguments& arguments) {
+  GANGLION_ASSIGN(Config config,
+                  arguments.config.empty() ? Config() : Config::load(arguments.config));
+  auto& server = config.get<serve::ServerSettings>();
+  auto& service = config.get<serve::ServiceSettings>();
+  if (!arguments.listen.empty()) server.listen = arguments.listen;
+  if (arguments.anonymous_network) server.allows_anonymous_network = true;
+  if (const std::string token = first_variable({"GANGLION_TOKEN"}); !token.empty()) {
+    GANGLION_TRY(serve::check_token(token).within("GANGLION_TOKEN"));
+    server.tokens.push_back({token, "", {"inference", "read", "models"}});
+  }
+  if (!arguments.models.empty()) service.preload = arguments.models;
+  if (arguments.threads > 0) service.threads = arguments.threads;
+  if (service.registry.empty()) service.registry = first_variable({"GANGLION_REGISTRY"});
+  return config;
+}
+
+// Before any thread starts, since threads inherit the mask. Returns the signals that stop a server.
+sigset_t prepare_process() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // Left to adapt, this rises until large requests and vocabularies stay resident once freed.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  return signals;
+}
+
+// A second signal cuts it short.
+void drain(serve::Scheduler& scheduler, Seconds timeout, const sigset_t& signals) {
+  log_event(Level::kInfo, "draining");
+  const auto give_up = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
+  const timespec no_wait{};
+  while (!scheduler.drain(std::min(give_up, Clock::now() + std::chrono::milliseconds(100)))) {
+    if (Clock::now() >= give_up || sigtimedwait(&signals, nullptr, &no_wait) > 0)
+      return scheduler.abandon();
+  }
+}
+
+Status run(const Arguments& arguments) {
+  GANGLION_ASSIGN(Config config, read_config(arguments));
+  const auto& server = config.get<serve::ServerSettings>();
+  const auto& service = config.get<serve::ServiceSettings>();
+  GANGLION_TRY(serve::Access::from(server).status());  // Before any model is loaded.
+  if (arguments.print_config) {
+    fmt::print("{}", config.to_yaml());
+    return {};
+  }
+  const sigset_t signals = prepare_process();
+  GANGLION_TRY(start_logging(config.get<LogSettings>()));
+  GANGLION_ASSIGN(const auto catalog, open_catalog(service.ollama_store));
+  GANGLION_ASSIGN(const auto scheduler, serve::Scheduler::start(service, *catalog));
+
+  // Every front end starts here, and is destroyed before the scheduler.
+  GANGLION_ASSIGN(const auto http,
+                  serve::HttpFrontEnd::start(server, service.registry, *scheduler, *catalog));
+
+  log_event(Level::kInfo, "listening", {{"url", http->url()}});
+  fmt::print("{}\n", http->url());
+  std::fflush(stdout);
+  int received = 0;
+  sigwait(&signals, &received);
+  drain(*scheduler, server.drain_timeout, signals);
+  return {};
+}
+
+const Registration kServe([] {
+  const auto arguments = std::make_shared<Arguments>();
+  return Command{"serve",
+                 "Serve models over Ollama's and OpenAI's APIs",
+                 {{"--listen", "HOST:PORT (default: 127.0.0.1:11434)", &arguments->listen},
+                  {"--config", "The YAML file", &arguments->config},
+                  {"--model", "A model or GGUF file to load now and keep; may be repeated",
+                   &arguments->models},
+                  {"-t,--threads", "For inference; 0 uses every CPU allowed", &arguments->threads,
+                   false, 0, 256},
+                  {"--anonymous-network", "Need no token, even on an address other than loopback",
+                   &arguments->anonymous_network},
+                  {"--print-config", "Check the configuration, and print every key",
+                   &arguments->print_config}},
+                 [arguments] { return run(*arguments); }};
+});
+
+}  // namespace
+}  // namespace ganglion::cli
