@@ -2,7 +2,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 
-.PHONY: all demo test test-arm test-oracles lint sanitize fuzz train configure clean
+.PHONY: all demo test test-arm test-oracles test-clients lint sanitize fuzz train configure clean
 
 all: configure
 	cmake --build $(BUILD) --target ganglion
@@ -22,6 +22,9 @@ test-oracles: configure
 	cmake --build $(BUILD) --target ganglion engine_probe
 	scripts/test-oracles.sh $(BUILD)
 
+test-clients: all
+	scripts/test-clients.sh $(BUILD)
+
 sanitize:
 	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(CMAKE_FLAGS) -DGANGLION_SANITIZE=ON"
 
@@ -39,4 +42,4 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm oracles sanitize lint fuzz train)
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm clients oracles sanitize lint fuzz train)

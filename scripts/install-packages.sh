@@ -15,7 +15,7 @@ case "${1:-}" in
   test) packages=(softflowd tshark) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;
-  python) packages=(python3-venv) ;;
+  python) packages=(openssl python3-venv) ;;
   *) echo "usage: $0 build|test|arm|lint|fuzz|python" >&2; exit 2 ;;
 esac
 

@@ -104,12 +104,13 @@ async def capacity_of(server, chance, seconds):
         return count
 
     start = time.monotonic()
-    counts = await asyncio.gather(*(client() for _ in range(PARALLEL)))
+    counts = await asyncio.gather(*(client() for _ in range(2 * PARALLEL)))
     return sum(counts) / (time.monotonic() - start)
 
 
 async def soak(server, seconds):
     chance = random.Random(1)
+    await capacity_of(server, chance, 0.5)  # Warms it up.
     capacity = await capacity_of(server, chance, min(seconds / 4, 20))
     outcomes = collections.Counter()
     memory = []
