@@ -283,6 +283,7 @@ TEST_F(Ports, XdpLeavesAnInterfaceInUseAloneAndCleansUp) {
     EXPECT_TRUE(
         fails_with(Port::open("xdp:near", {.force = true}).status(), "XDP program already"));
   }
+  for (int time = 0; time < 2; ++time) must(Port::open("xdp:near", {.force = true}));
   shell("! ip -d link show near | grep -q -e 'prog/xdp' -e 'promiscuity [1-9]'");
 }
 

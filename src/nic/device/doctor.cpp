@@ -4,8 +4,8 @@
 
 #include "base/descriptor.h"
 #include "nic/device/pci.h"
+#include "nic/port/back_ends.h"
 #include "nic/port/cpus.h"
-#include "nic/port/port.h"
 #include "nic/port/xdp_redirect.h"
 
 namespace ganglion::nic {
@@ -60,7 +60,7 @@ std::vector<Check> check_ports() {
                 "run as root, on Linux 5.9 or later with CONFIG_XDP_SOCKETS"),
           check("dpdk", require(is_built_with_dpdk(), "this build has no DPDK"), "built in",
                 "install libdpdk-dev and build again"),
-          check("psample", Port::open("psample:").status(), "tc's samples can be read",
+          check("psample", open_psample_port("", {}).status(), "tc's samples can be read",
                 "run as root, on a kernel with CONFIG_PSAMPLE and CONFIG_NET_ACT_SAMPLE")};
 }
 

@@ -29,7 +29,6 @@ class ReadingQueue final : public Queue {
     return burst;
   }
 
-  std::optional<Loss> obstacle(const Frame& /*frame*/) const override { return Loss::kSendFailed; }
   void transmit(std::span<const Frame* const> /*frames*/, Queue* /*origin*/) override {}
 
   CaptureReader reader_;
@@ -41,6 +40,7 @@ class ReadingPort final : public Port {
  public:
   explicit ReadingPort(CaptureReader reader) {
     method_ = "capture file";
+    is_live_ = false;
     queues_.push_back(std::make_unique<ReadingQueue>(std::move(reader)));
   }
 
@@ -56,22 +56,18 @@ constexpr uint32_t kSnapLength = 262144;
 class WritingQueue final : public Queue {
  public:
   WritingQueue(Descriptor file, std::string path)
-      : Queue(kSnapLength), file_(std::move(file)), path_(std::move(path)) {}
+      : Queue(kSnapLength, /*takes_cut_frames=*/true),
+        file_(std::move(file)),
+        path_(std::move(path)) {}
 
-  bool has_ended() const override { return true; }
+  // Nothing to wait for, and no need to poll.
+  std::vector<int> descriptors() const override { return {-1}; }
 
  private:
   // The place where a write's failure can be reported.
   Result<std::span<const Frame>> fetch() override {
     GANGLION_TRY(failure_);
     return std::span<const Frame>();
-  }
-
-  // A file can hold the start of a packet.
-  std::optional<Loss> obstacle(const Frame& frame) const override {
-    if (frame.link != LinkType::kEthernet) return Loss::kSendFailed;
-    if (frame.bytes.size() > kSnapLength) return Loss::kTooLong;
-    return std::nullopt;
   }
 
   void transmit(std::span<const Frame* const> frames, Queue* /*origin*/) override {
@@ -105,6 +101,7 @@ class WritingPort final : public Port {
  public:
   WritingPort(Descriptor file, const std::string& path) {
     method_ = "capture file";
+    is_live_ = false;
     queues_.push_back(std::make_unique<WritingQueue>(std::move(file), path));
   }
 };

@@ -32,7 +32,7 @@ class PacketLoop::Runner {
     descriptors.push_back(alarm_.get());
     for (const Input& input : work_.inputs) {
       const std::vector<int> own = input.queue->descriptors();
-      if (own.empty() && !input.queue->has_ended()) sleep_ns_ = options.nap_us * 1000;
+      if (own.empty()) sleep_ns_ = options.nap_us * 1000;
       descriptors.insert(descriptors.end(), own.begin(), own.end());
     }
     for (const int descriptor : descriptors) watched_.push_back({descriptor, POLLIN, 0});
@@ -47,7 +47,6 @@ class PacketLoop::Runner {
 
   void wake() const { eventfd_write(alarm_.get(), 1); }
   bool has_ended() const { return ended_; }
-  bool has_failed() const { return ended_ && !status_.ok(); }
 
   void ask_to_stop() {
     stopping_ = true;
@@ -64,17 +63,14 @@ class PacketLoop::Runner {
     pthread_setname_np(pthread_self(), "packets");
     prctl(PR_SET_TIMERSLACK, 1000UL);  // The default adds 50 us to a nap.
     if (cpu) GANGLION_TRY(run_on({*cpu}));
-    std::optional<Stopwatch> idle;
+    Stopwatch idle;
+    bool was_busy = false;
     while (!stopping_.load(std::memory_order_relaxed)) {
       GANGLION_ASSIGN(const bool had_work, round());
-      if (had_work) {
-        idle.reset();
-      } else if (inputs_have_ended()) {
-        return {};
-      } else {
-        if (!idle) idle.emplace();
-        GANGLION_TRY(rest(idle->seconds()));
-      }
+      if (an_input_has_ended()) return {};
+      if (was_busy && !had_work) idle = {};
+      was_busy = had_work;
+      if (!had_work) GANGLION_TRY(rest(idle.seconds()));
     }
     // Bounded, since under a flood the rings never run dry.
     for (const Stopwatch draining; draining.seconds() < kDrainSeconds;) {
@@ -95,9 +91,8 @@ class PacketLoop::Runner {
     return (work_.tend && work_.tend()) || had_work;
   }
 
-  bool inputs_have_ended() const {
-    return !work_.inputs.empty() &&
-           std::all_of(work_.inputs.begin(), work_.inputs.end(),
+  bool an_input_has_ended() const {
+    return std::any_of(work_.inputs.begin(), work_.inputs.end(),
                        [](const Input& input) { return input.queue->has_ended(); });
   }
 
@@ -127,7 +122,7 @@ class PacketLoop::Runner {
   int64_t sleep_ns_ = kTickNs;
   Stopwatch checked_;
   std::thread thread_;
-  Status status_;  // The thread's own until `ended_` is set.
+  Status status_;  // The thread's own until it is joined.
   std::atomic<bool> stopping_{false};
   std::atomic<bool> ended_{false};
 };
@@ -161,12 +156,8 @@ void PacketLoop::wake() {
 }
 
 bool PacketLoop::has_ended() const {
-  bool all = true;
-  for (const auto& runner : runners_) {
-    if (runner->has_failed()) return true;
-    all = all && runner->has_ended();
-  }
-  return all;
+  return std::any_of(runners_.begin(), runners_.end(),
+                     [](const auto& runner) { return runner->has_ended(); });
 }
 
 Status PacketLoop::stop() {

@@ -43,7 +43,7 @@ class PacketLoop {
   void start();
   // Ends the threads' sleep. Any thread may call it.
   void wake();
-  // Whether every input has ended, as capture files do, or a thread has failed.
+  // Whether a thread has stopped by itself: it failed, or a capture file that it read ended.
   bool has_ended() const;
   // Hands over what is still in the rings, and joins the threads. Returns the first failure.
   Status stop();

@@ -49,7 +49,7 @@ tpacket_req ring_layout(size_t packets, size_t buffer_size) {
 class PacketQueue final : public Queue {
  public:
   PacketQueue(const Interface& interface, Descriptor socket, Mapping ring, tpacket_req layout)
-      : Queue(interface.mtu + kFrameOverhead),
+      : Queue(interface.is_ethernet ? interface.mtu + kFrameOverhead : 0),
         interface_(interface),
         socket_(std::move(socket)),
         ring_(std::move(ring)),
@@ -121,10 +121,6 @@ class PacketQueue final : public Queue {
       frames_[held_] = frame_in(header, status);
     }
     return std::span<const Frame>(frames_).first(held_);
-  }
-
-  std::optional<Loss> obstacle(const Frame& frame) const override {
-    return interface_.is_ethernet ? Queue::obstacle(frame) : Loss::kSendFailed;
   }
 
   void transmit(std::span<const Frame* const> frames, Queue* /*origin*/) override {

@@ -51,6 +51,8 @@ class Port {
   const Mac& mac() const { return mac_; }
   // The kernel's interface, for the ports that have one.
   const std::optional<Interface>& interface() const { return interface_; }
+  // False for capture files, whose frames keep their own time.
+  bool is_live() const { return is_live_; }
   size_t queue_count() const { return queues_.size(); }
   Queue& queue(size_t index) { return *queues_[index]; }
 
@@ -68,6 +70,7 @@ class Port {
   virtual void add_outside_losses(PortCounters& /*counters*/) const {}
 
   std::string method_;
+  bool is_live_ = true;
   Mac mac_{};
   std::optional<Interface> interface_;
   std::vector<std::unique_ptr<Queue>> queues_;

@@ -46,7 +46,6 @@ class PsampleQueue final : public Queue {
     return std::span<const Frame>(frames_).first(count);
   }
 
-  std::optional<Loss> obstacle(const Frame& /*frame*/) const override { return Loss::kSendFailed; }
   void transmit(std::span<const Frame* const> /*frames*/, Queue* /*origin*/) override {}
 
   Netlink netlink_;

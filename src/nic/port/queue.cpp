@@ -35,28 +35,24 @@ Result<std::span<const Frame>> Queue::receive() {
   return frames;
 }
 
-std::optional<Loss> Queue::obstacle(const Frame& frame) const {
-  if (frame.link != LinkType::kEthernet) return Loss::kSendFailed;
-  if (std::max<size_t>(frame.wire_length, frame.bytes.size()) > longest_frame_) {
-    return Loss::kTooLong;
-  }
-  if (frame.bytes.size() < std::max<size_t>(frame.wire_length, kEthernetHeaderSize)) {
-    return Loss::kCutShort;
-  }
-  return std::nullopt;
-}
-
 void Queue::send_burst(std::span<const Frame> frames, std::span<const Verdict> verdicts,
                        Queue* origin) {
   std::array<const Frame*, kMaxBurst> fit;
   size_t count = 0;
   for (size_t index = 0; index < frames.size(); ++index) {
+    const Frame& frame = frames[index];
+    const size_t size = frame.bytes.size();
+    const size_t whole = takes_cut_frames_ ? size : std::max<size_t>(frame.wire_length, size);
     if (index < verdicts.size() && verdicts[index] == Verdict::kDrop) {
       origin->count_lost(Loss::kVerdict);
-    } else if (const std::optional<Loss> loss = obstacle(frames[index])) {
-      count_lost(*loss);
+    } else if (frame.link != LinkType::kEthernet || longest_frame_ == 0) {
+      count_lost(Loss::kSendFailed);
+    } else if (whole > longest_frame_) {
+      count_lost(Loss::kTooLong);
+    } else if (size < std::max(whole, kEthernetHeaderSize)) {
+      count_lost(Loss::kCutShort);
     } else {
-      fit[count++] = &frames[index];
+      fit[count++] = &frame;
     }
   }
   if (count > 0) transmit(std::span(fit).first(count), origin);

@@ -68,14 +68,14 @@ class Queue {
   void add_counts_to(PortCounters& total) const;
 
  protected:
-  explicit Queue(size_t longest_frame) : longest_frame_(longest_frame) {}
+  // A `longest_frame` of 0 means that it cannot send. Only a file takes the start of a frame.
+  explicit Queue(size_t longest_frame, bool takes_cut_frames = false)
+      : longest_frame_(longest_frame), takes_cut_frames_(takes_cut_frames) {}
 
   virtual Result<std::span<const Frame>> fetch() = 0;
   // Gets up to kMaxBurst frames that are fit to send, and counts each as sent or lost.
   // If `origin` is not null, they lie in the burst that it fetched last.
   virtual void transmit(std::span<const Frame* const> frames, Queue* origin) = 0;
-  // Why a frame cannot be sent here, if so.
-  virtual std::optional<Loss> obstacle(const Frame& frame) const;
 
   void count_sent(uint64_t packets, uint64_t bytes);
   void count_lost(Loss loss, uint64_t packets = 1);
@@ -95,6 +95,7 @@ class Queue {
   void send_burst(std::span<const Frame> frames, std::span<const Verdict> verdicts, Queue* origin);
 
   size_t longest_frame_;
+  bool takes_cut_frames_;
   std::span<const Frame> burst_;
   Count received_;
   Count received_bytes_;

@@ -13,6 +13,7 @@ namespace ganglion::nic {
 namespace {
 
 constexpr size_t kKernelHeadroom = 256;
+constexpr int kBindTries = 300;
 
 // A socket with memory of its own: `ring_size` chunks to receive into, then as many to send from.
 class XdpSocket {
@@ -41,7 +42,12 @@ class XdpSocket {
     xsk_socket_config config{.rx_size = ring_size_, .tx_size = ring_size_};
     config.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD;
     config.bind_flags = XDP_USE_NEED_WAKEUP;
-    errno = -xsk_socket__create(&socket_, interface.c_str(), queue, umem_, &rx_, &tx_, &config);
+    // The kernel frees a queue a moment after its last socket has closed.
+    for (int tries = 0; tries < kBindTries; ++tries) {
+      if (tries > 0) usleep(10'000);
+      errno = -xsk_socket__create(&socket_, interface.c_str(), queue, umem_, &rx_, &tx_, &config);
+      if (errno != EBUSY) break;
+    }
     if (errno != 0) return errno_failure(fmt::format("cannot bind AF_XDP to queue {}", queue));
     for (uint64_t index = 0; index < ring_size_; ++index) {
       held_.push_back(index * chunk_);

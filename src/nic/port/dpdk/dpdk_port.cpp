@@ -5,13 +5,11 @@
 #include <algorithm>
 
 #include "nic/port/back_ends.h"
+#include "nic/port/dpdk/pool.h"
 #include "nic/port/dpdk/runtime.h"
 
 namespace ganglion::nic {
 namespace {
-
-using Pool = std::shared_ptr<rte_mempool>;
-constexpr unsigned kPoolCache = 256;
 
 class DpdkQueue final : public Queue {
  public:
@@ -206,15 +204,7 @@ class DpdkPort final : public Port {
     const size_t per_queue = rx_ring + 2 * options.ring_size + 2 * (kMaxBurst + kPoolCache);
     const size_t room = std::max<size_t>(buffer + RTE_ETHER_CRC_LEN, RTE_MBUF_DEFAULT_DATAROOM);
     const int node = rte_eth_dev_socket_id(*port_);
-    static std::atomic<unsigned> pools{0};
-    const std::string name = fmt::format("ganglion{}", pools++);
-    for (const int place : {node, SOCKET_ID_ANY}) {
-      pool_ = Pool(rte_pktmbuf_pool_create(name.c_str(), per_queue * options.queues, kPoolCache, 0,
-                                           room + RTE_PKTMBUF_HEADROOM, place),
-                   rte_mempool_free);
-      if (pool_) break;
-    }
-    if (!pool_) return dpdk_failure("cannot allocate buffers; try smaller rings", -rte_errno);
+    GANGLION_ASSIGN(pool_, create_pool(per_queue * options.queues, room, node));
 
     uint16_t mtu = RTE_ETHER_MTU;
     rte_eth_dev_get_mtu(*port_, &mtu);
