@@ -29,6 +29,18 @@ TEST_F(Perceiving, PulsesAreOneIncidentUntilAMinuteIsQuiet) {
   EXPECT_EQ(incidents_in(store_).size(), 2U);
 }
 
+TEST_F(Perceiving, ALiveFloodIsToldOnceEvenIfNoPacketFollowsIt) {
+  steady(0, 0.1, 5000, [&] { return reflected(123); });
+  Perception perception;
+  perception.observe(store_.frames());
+  EXPECT_FALSE(perception.look(TrafficWriter::unix_ns(0.2)));
+  EXPECT_EQ(perception.look(TrafficWriter::unix_ns(1.2)).value().evidence.target,
+            nic::Prefix(out_.host()));
+  for (const double later : {1.3, 10.0, 100.0})
+    EXPECT_FALSE(perception.look(TrafficWriter::unix_ns(later)));
+  EXPECT_EQ(perception.finish().size(), 1U);
+}
+
 TEST_F(Perceiving, SeveralVectorsAtOnceAreOneIncident) {
   steady(0, 1, 3000, [&] { return reflected(123); });
   steady(0, 1, 2000, [&] { return out_.client_syn(80); });

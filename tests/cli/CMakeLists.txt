@@ -1,2 +1,2 @@
-ganglion_tests(cli test_packets test_models ganglion_models nlohmann_json::nlohmann_json)
+ganglion_tests(cli test_packets test_models ganglion_agent ganglion_models nlohmann_json::nlohmann_json)
 add_dependencies(cli_test ganglion)

@@ -49,7 +49,8 @@ struct Episode {
   DistinctCounter sources;
   int64_t window_start = 0;
   double window_packets = 0;
-  double peak_packets = 0;  // In any one second.
+  double peak_packets = 0;             // In any one second.
+  int64_t age_to_look = nic::kSecond;  // For Perception::look().
 
   Tally& tally(Vector vector) { return tallies[static_cast<size_t>(vector)]; }
   const Tally& tally(Vector vector) const { return tallies[static_cast<size_t>(vector)]; }

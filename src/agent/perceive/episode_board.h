@@ -24,6 +24,7 @@ class EpisodeBoard {
   // Removes the episodes whose last alarm came before `time`.
   std::list<Episode> close_before(int64_t time);
 
+  std::list<Episode>& open_episodes() { return episodes_; }
   uint64_t refused() const { return refused_; }
 
  private:

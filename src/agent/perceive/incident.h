@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "agent/perceive/congestion.h"
 #include "agent/perceive/histogram.h"
 #include "agent/perceive/observation.h"
 
@@ -49,6 +50,8 @@ struct Evidence {
   double tcp_option_share = 0;
   double top_content_share = 0;
   nic::Mac top_mac{};
+
+  std::vector<Congestion> congestion;  // At the same time, where queues are watched.
 
   Vector lead() const { return parts.front().vector; }
   double packets_per_source_second() const { return packets / sources / std::max(seconds, 1.0); }

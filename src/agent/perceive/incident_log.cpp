@@ -62,18 +62,19 @@ bool join_campaign(Incident& campaign, const Incident& member) {
 
 }  // namespace
 
-void IncidentLog::add(Incident incident) {
+bool IncidentLog::add(Incident incident) {
   for (Incident& known : incidents_) {
-    if (is_part_of(incident, known) || join_campaign(known, incident)) return;
+    if (is_part_of(incident, known) || join_campaign(known, incident)) return false;
   }
   std::erase_if(incidents_, [&](const Incident& known) { return is_part_of(known, incident); });
   incidents_.push_back(std::move(incident));
-  if (incidents_.size() <= kMaxIncidents) return;
+  if (incidents_.size() <= kMaxIncidents) return true;
   incidents_.erase(std::min_element(incidents_.begin(), incidents_.end(),
                                     [](const Incident& a, const Incident& b) {
                                       return a.evidence.packets < b.evidence.packets;
                                     }));
   ++dropped_;
+  return true;
 }
 
 std::vector<Incident> IncidentLog::take() {

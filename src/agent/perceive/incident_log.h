@@ -11,7 +11,8 @@ class IncidentLog {
  public:
   static constexpr size_t kMaxIncidents = 64;
 
-  void add(Incident incident);
+  // Returns whether it is an event of its own, and not another view of one that is known.
+  bool add(Incident incident);
   // In order of their start.
   std::vector<Incident> take();
   uint64_t dropped() const { return dropped_; }

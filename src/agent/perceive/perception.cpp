@@ -47,6 +47,12 @@ Vector flood_vector_of(Vector vector) {
   return vector == Vector::kOddDns ? Vector::kLookup : vector;
 }
 
+// The good traffic is most of an incident's size, and has no part in telling events apart.
+Incident without_normal(const Incident& incident) {
+  return {incident.evidence,        incident.attack, {},
+          incident.found_by_source, incident.start,  incident.end};
+}
+
 }  // namespace
 
 Perception::Perception(std::vector<nic::Prefix> protected_prefixes)
@@ -264,6 +270,21 @@ void Perception::close_episodes_before(int64_t time) {
   for (const Episode& episode : board_.close_before(time)) {
     if (auto incident = conclude(episode, history_, classifier_)) log_.add(*std::move(incident));
   }
+}
+
+std::optional<Incident> Perception::look(int64_t unix_ns) {
+  const int64_t now = clock_.advance(unix_ns);
+  if (batch_size_ == 0 || now - batch_[0].time >= nic::kSecond) review_batch();
+  for (Episode& episode : board_.open_episodes()) {
+    const int64_t age = now - episode.first.time;
+    if (age < episode.age_to_look) continue;
+    std::optional<Incident> incident = conclude(episode, history_, classifier_);
+    // An alarm that does not hold yet is tried again, ever more rarely.
+    episode.age_to_look = incident ? INT64_MAX : 2 * age;
+    if (incident && looked_at_.add(without_normal(*incident))) return incident;
+    break;
+  }
+  return std::nullopt;
 }
 
 std::vector<Incident> Perception::finish() {

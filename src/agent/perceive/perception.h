@@ -46,6 +46,10 @@ class Perception {
   void observe(std::span<const nic::Frame> frames);
   // Slices share the clock with frames. If they lag behind those, give them their own Perception.
   void observe_flows(std::span<const nic::FlowSlice> slices);
+  // For live traffic, several times a second: lets time pass without packets, and returns an
+  // incident that has been going on for a second or more and was not returned before. It judges one
+  // episode at most, which takes milliseconds. finish() still returns the incident, whole.
+  std::optional<Incident> look(int64_t unix_ns);
   // Ends the open episodes and returns all incidents, in order of their start.
   std::vector<Incident> finish();
   PerceptionCounters counters() const;
@@ -81,6 +85,7 @@ class Perception {
   EpisodeBoard board_;
   Reservoir history_;
   IncidentLog log_;
+  IncidentLog looked_at_;
   std::vector<Observation> batch_;
   size_t batch_size_ = 0;
   bool batch_has_summaries_ = false;

@@ -82,6 +82,17 @@ std::string reason(const Plan& plan, const Decision& decision) {
 
 }  // namespace
 
+std::string describe_congestion(const Congestion& c) {
+  const auto drops = static_cast<double>(c.drops);
+  std::string text = fmt::format(
+      "{} dropped {} ({}) in {:.1f} s", printable(c.queue), counted(drops, "packet"),
+      percent(drops / std::max(drops + static_cast<double>(c.passed), 1.0)), c.seconds());
+  if (c.peak_backlog_packets > 0)
+    text += fmt::format(", with up to {} waiting", with_commas(c.peak_backlog_packets));
+  if (c.peak_delay_seconds) text += fmt::format(" ({:.1f} ms)", *c.peak_delay_seconds * 1e3);
+  return text;
+}
+
 std::vector<std::string> describe_evidence(const Evidence& e) {
   std::vector<std::string> facts;
   const double rate = e.peak_packets_per_second;
@@ -111,6 +122,8 @@ std::vector<std::string> describe_evidence(const Evidence& e) {
                     describe_ports("destination", e.destination_port));
   }
   if (e.fragment_share >= 0.01) facts.push_back(percent(e.fragment_share) + " are fragments");
+  for (const Congestion& congestion : e.congestion)
+    facts.push_back("meanwhile, " + describe_congestion(congestion));
   return facts;
 }
 

@@ -14,6 +14,9 @@ namespace ganglion::agent {
 // What was seen, one fact an entry.
 std::vector<std::string> describe_evidence(const Evidence& evidence);
 
+// "eth0 htb 1: dropped 120 packets (4%) in 2.0 s, with up to 90 waiting (11 ms)".
+std::string describe_congestion(const Congestion& congestion);
+
 // "removes 99.1% of the attack and 0% of good traffic".
 std::string describe_effect(const Effect& effect);
 

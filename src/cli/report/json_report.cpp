@@ -1,6 +1,8 @@
 #include "agent/reason/explain.h"
+#include "base/text.h"
 #include "cli/report/export_report.h"
 #include "cli/report/json.h"
+#include "cli/report/port_report.h"
 #include "cli/report/report.h"
 #include "rules/tcpdump_filter.h"
 
@@ -26,6 +28,21 @@ Json ports_of(const agent::PortUse& ports) {
   if (ports.distinct == 0) return nullptr;
   return {
       {"top", ports.top}, {"top_share", rounded(ports.top_share)}, {"distinct", ports.distinct}};
+}
+
+Json congestion_of(const std::vector<agent::Congestion>& events) {
+  Json list = Json::array();
+  for (const agent::Congestion& event : events) {
+    list.push_back({{"queue", printable(event.queue)},
+                    {"start", utc_time(event.start_unix_ns)},
+                    {"seconds", rounded(event.seconds())},
+                    {"passed", event.passed},
+                    {"drops", event.drops},
+                    {"peak_backlog_packets", event.peak_backlog_packets},
+                    {"peak_backlog_bytes", event.peak_backlog_bytes},
+                    {"peak_delay_seconds", rounded(event.peak_delay_seconds)}});
+  }
+  return list;
 }
 
 Json evidence_of(const agent::Evidence& e) {
@@ -55,6 +72,7 @@ Json evidence_of(const agent::Evidence& e) {
     json["basis"] = name(e.basis);
     json["sampling_rate"] = e.sampling_rate;
   }
+  if (!e.congestion.empty()) json["congestion"] = congestion_of(e.congestion);
   return json;
 }
 
@@ -110,6 +128,8 @@ std::string as_json(const Report& report) {
     json["exports"]["unparsed_samples"] = exports.unparsed_samples;
     json["exports"]["late_flows"] = exports.late_flows;
   }
+  if (!report.ports.empty()) json["congestion"] = congestion_of(report.congestion);
+  for (const nic::Port* port : report.ports) json["ports"].push_back(Json::parse(as_json(*port)));
   return json.dump(2) + "\n";
 }
 

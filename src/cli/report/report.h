@@ -5,6 +5,7 @@
 
 #include "agent/analysis.h"
 #include "agent/survey.h"
+#include "nic/port/port.h"
 
 namespace ganglion::cli {
 
@@ -13,6 +14,9 @@ struct Report {
   std::vector<agent::Finding> findings;
   std::vector<std::string> warnings;
   agent::ExportSummary exports;
+  // For live traffic.
+  std::vector<const nic::Port*> ports;
+  std::vector<agent::Congestion> congestion;
 };
 
 std::string as_text(const Report& report);

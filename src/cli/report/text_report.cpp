@@ -3,6 +3,7 @@
 #include "agent/reason/explain.h"
 #include "base/text.h"
 #include "cli/report/export_report.h"
+#include "cli/report/port_report.h"
 #include "cli/report/report.h"
 #include "cli/report/sections.h"
 #include "rules/tcpdump_filter.h"
@@ -110,6 +111,11 @@ std::string as_text(const Report& report) {
                   incidents == 1 ? "" : "s");
   if (report.exports.analysed) out += describe_counters(report.exports.counters) + "\n";
   for (const Finding& finding : report.findings) add_finding(out, finding);
+  for (const agent::Congestion& congestion : report.congestion) {
+    out += fmt::format("\nCongestion, from {}\n", utc_time(congestion.start_unix_ns));
+    add_section(out, "Evidence", wrapped(describe_congestion(congestion)));
+  }
+  for (const nic::Port* port : report.ports) out += "\n" + as_text(*port);
   return out;
 }
 
