@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/model_argument.h"
 #include "serve/api/front_end.h"
+#include "serve/datagram/front_end.h"
 
 namespace ganglion::cli {
 namespace {
@@ -21,6 +22,7 @@ struct Arguments {
   int64_t threads = 0;
   bool anonymous_network = false;
   bool print_config = false;
+  datagram::PacketSettings packets;
 };
 
 // Flags override the file.
@@ -38,6 +40,11 @@ Result<Config> read_config(const Arguments& arguments) {
   if (!arguments.models.empty()) service.preload = arguments.models;
   if (arguments.threads > 0) service.threads = arguments.threads;
   if (service.registry.empty()) service.registry = first_variable({"GANGLION_REGISTRY"});
+  auto& packets = config.get<datagram::PacketSettings>();
+  if (!arguments.packets.listen.empty()) packets.listen = arguments.packets.listen;
+  if (!arguments.packets.port.empty()) packets.port = arguments.packets.port;
+  if (!arguments.packets.key_file.empty()) packets.key_file = arguments.packets.key_file;
+  if (!arguments.packets.cpu.empty()) packets.cpu = arguments.packets.cpu;
   return config;
 }
 
@@ -56,6 +63,14 @@ sigset_t prepare_process() {
   // Left to adapt, this rises until large requests and vocabularies stay resident once freed.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   return signals;
+}
+
+// Also returns if the packet thread fails, as it does when its interface is removed.
+void wait_for_signal(const sigset_t& signals, const datagram::FrontEnd* packets) {
+  const timespec second{1, 0};
+  while (sigtimedwait(&signals, nullptr, packets != nullptr ? &second : nullptr) < 0) {
+    if (packets != nullptr && packets->has_failed()) return;
+  }
 }
 
 // A second signal cuts it short.
@@ -80,37 +95,48 @@ Status run(const Arguments& arguments) {
   }
   const sigset_t signals = prepare_process();
   GANGLION_TRY(start_logging(config.get<LogSettings>()));
+  // Before the scheduler, whose threads must keep off the packet thread's CPU.
+  GANGLION_ASSIGN(auto opened, datagram::FrontEnd::open(config.get<datagram::PacketSettings>()));
   GANGLION_ASSIGN(const auto catalog, open_catalog(service.ollama_store));
   GANGLION_ASSIGN(const auto scheduler, serve::Scheduler::start(service, *catalog));
 
   // Every front end starts here, and is destroyed before the scheduler.
   GANGLION_ASSIGN(const auto http,
                   serve::HttpFrontEnd::start(server, service.registry, *scheduler, *catalog));
+  const auto packets = std::move(opened);
+  if (packets) GANGLION_TRY(packets->start(*scheduler));
 
   log_event(Level::kInfo, "listening", {{"url", http->url()}});
   fmt::print("{}\n", http->url());
   std::fflush(stdout);
-  int received = 0;
-  sigwait(&signals, &received);
+  wait_for_signal(signals, packets.get());
   drain(*scheduler, server.drain_timeout, signals);
-  return {};
+  return packets ? packets->stop() : Status();
 }
 
 const Registration kServe([] {
   const auto arguments = std::make_shared<Arguments>();
-  return Command{"serve",
-                 "Serve models over Ollama's and OpenAI's APIs",
-                 {{"--listen", "HOST:PORT (default: 127.0.0.1:11434)", &arguments->listen},
-                  {"--config", "The YAML file", &arguments->config},
-                  {"--model", "A model or GGUF file to load now and keep; may be repeated",
-                   &arguments->models},
-                  {"-t,--threads", "For inference; 0 uses every CPU allowed", &arguments->threads,
-                   false, 0, 256},
-                  {"--anonymous-network", "Need no token, even on an address other than loopback",
-                   &arguments->anonymous_network},
-                  {"--print-config", "Check the configuration, and print every key",
-                   &arguments->print_config}},
-                 [arguments] { return run(*arguments); }};
+  return Command{
+      "serve",
+      "Serve models over Ollama's and OpenAI's APIs",
+      {{"--listen", "HOST:PORT (default: 127.0.0.1:11434)", &arguments->listen},
+       {"--config", "The YAML file", &arguments->config},
+       {"--model", "A model or GGUF file to load now and keep; may be repeated",
+        &arguments->models},
+       {"-t,--threads", "For inference; 0 uses every CPU allowed", &arguments->threads, false, 0,
+        256},
+       {"--anonymous-network", "Need no token, even on an address other than loopback",
+        &arguments->anonymous_network},
+       {"--packet-listen", "ADDRESS[:PORT] at which to answer UDP requests too; may be repeated",
+        &arguments->packets.listen},
+       {"--packet-port", "The port for them, such as xdp:eth1; the default is the kernel's UDP",
+        &arguments->packets.port},
+       {"--packet-key-file", "Their key, from `ganglion packets key`",
+        &arguments->packets.key_file},
+       {"--packet-cpu", "A CPU for the packet thread alone", &arguments->packets.cpu},
+       {"--print-config", "Check the configuration, and print every key",
+        &arguments->print_config}},
+      [arguments] { return run(*arguments); }};
 });
 
 }  // namespace

@@ -22,9 +22,7 @@ Result<std::unique_ptr<FrontEnd>> FrontEnd::open(const PacketSettings& settings)
   front->max_sessions_ = settings.max_sessions;
   GANGLION_TRY(front->open_transport(settings));
   GANGLION_TRY(nic::stay_off(front->loop_options_.cpus));
-  log_event(Level::kInfo, "listening for packets",
-            {{"addresses", joined(settings.listen, " ")},
-             {"method", front->port_ ? front->port_->method() : "UDP"}});
+  front->addresses_ = joined(settings.listen, " ");
   return front;
 }
 
@@ -64,6 +62,8 @@ Status FrontEnd::start(serve::Service& service) {
   };
   GANGLION_ASSIGN(loop_, nic::PacketLoop::create({std::move(thread)}, loop_options_));
   loop_->start();
+  log_event(Level::kInfo, "answering packets",
+            {{"addresses", addresses_}, {"method", port_ ? port_->method() : "UDP"}});
   return {};
 }
 

@@ -31,6 +31,7 @@ class FrontEnd {
   FrontEnd() = default;
   Status open_transport(const PacketSettings& settings);
 
+  std::string addresses_;
   Key key_{};
   size_t max_sessions_ = 0;
   nic::LoopOptions loop_options_;
