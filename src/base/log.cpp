@@ -28,13 +28,16 @@ struct Log {
   bool is_json = false;
   std::shared_ptr<spdlog::details::thread_pool> writer;  // Writes what is left when destroyed.
   std::shared_ptr<spdlog::logger> logger;
-  Counter dropped{"ganglion_log_lines_dropped_total", "Log lines that the writer fell behind on"};
-  ScrapeHook count_drops{[this] {
-    if (writer) dropped.raise_to(static_cast<double>(writer->overrun_counter()));
-  }};
+  std::unique_ptr<ScrapeHook> count_drops;
 };
 
+Counter dropped_lines() {
+  return {"ganglion_log_lines_dropped_total", "Log lines that the writer fell behind on"};
+}
+
 Log& the_log() {
+  // Made first, so that the metrics outlive the hook.
+  [[maybe_unused]] static const Counter kDropped = dropped_lines();
   static Log log;
   return log;
 }
@@ -98,6 +101,9 @@ Status start_logging(const LogSettings& settings) {
   log.writer = std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1);
   log.logger = std::make_shared<spdlog::async_logger>(
       "", sink, log.writer, spdlog::async_overflow_policy::overrun_oldest);
+  log.count_drops = std::make_unique<ScrapeHook>([writer = log.writer] {
+    dropped_lines().raise_to(static_cast<double>(writer->overrun_counter()));
+  });
   log.logger->set_pattern("%v");
   log.logger->flush_on(spdlog::level::info);
   return {};

@@ -30,6 +30,7 @@ SAME = [
     ("POST /api/generate", GENERATE | ODDS),
     ("POST /api/generate", GENERATE | {"stream": False, "options": {"unknown": 1}}),
     ("POST /api/generate", GENERATE | {"stream": False, "raw": True}),
+    ("POST /api/generate", {"Model": "chat", "Prompt": "Hello", "Stream": False}),
     ("POST /api/chat", CHAT),
     ("POST /api/chat", CHAT | ODDS | {"stream": False}),
     ("POST /api/chat", CHAT | {"stream": False, "format": "json"}),

@@ -224,6 +224,31 @@ TEST(Tools, EvenARandomModelsCallsParseAndFitTheirSchemas) {
   EXPECT_GE(metric(R"(ganglion_cache_hits_total{cache="constraint"})"), 7);
 }
 
+TEST(Prompt, ThinkingIsKeptApartUnlessItIsTurnedOff) {
+  Rig rig;
+  rig.start();
+  Request request = sample("", 3);
+  request.prompt = {.conversation = {{{"user", "a"}}},
+                    .go_template = "{{ .Prompt }}<think>{{ if not .Think }}</think>{{ end }}"};
+  work_of(request).sampling.biases = {{'x', 1000}};
+  EXPECT_EQ(rig.answer(request).reply.thinking, "xxx");
+  request.prompt.conversation.thinks = false;
+  EXPECT_EQ(rig.answer(request).reply.text, "xxx");
+}
+
+TEST(Pool, AnAdapterIsAppliedOnlyUnderItsOwnName) {
+  Rig rig;
+  rig.start();
+  const std::string adapter = llm::tiny_adapter(must(llm::tiny_model().load())->shape(), 4).bytes();
+  const std::string sha256 = must(rig.catalog.layers().add_blob("adapter", adapter)).sha256;
+  must(rig.catalog.create({.name = "tuned", .from = "tiny", .adapter = sha256}));
+  const auto scores = [&](const char* model) {
+    return rig.answer({model, {"abc"}, Score{{"x"}}}).scores;
+  };
+  EXPECT_NE(scores("tuned"), scores("tiny"));
+  EXPECT_EQ(scores("second"), scores("tiny"));
+}
+
 TEST(ReplyReader, SortsTheSameHoweverTheTextIsCut) {
   const std::string text =
       "\n<think>\nIs 1 < 2?\n</think>\n\nYes <tool <tool_call>\n"

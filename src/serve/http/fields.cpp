@@ -1,5 +1,7 @@
 #include "serve/http/fields.h"
 
+#include <strings.h>
+
 #include <cmath>
 #include <utility>
 
@@ -27,7 +29,10 @@ void Fields::complain(std::string_view key, std::string_view complaint) const {
 const JsonValue* Fields::find(std::string_view key) const {
   if (members_ == nullptr) return nullptr;
   for (const auto& [name, value] : *members_) {
-    if (name == key && value.as<std::nullptr_t>() == nullptr) return &value;
+    // Go reads names in any case, and clients of Ollama have come to rely on that.
+    const bool is_named =
+        name.size() == key.size() && strncasecmp(name.data(), key.data(), key.size()) == 0;
+    if (is_named && value.as<std::nullptr_t>() == nullptr) return &value;
   }
   return nullptr;
 }

@@ -5,7 +5,7 @@
 namespace ganglion::serve {
 namespace {
 
-// The tokenizer's tables, measured on a byte-level vocabulary.
+// An allowance for the tokenizer's tables.
 constexpr size_t kBytesForToken = 200;
 
 size_t constraint_bytes(const llm::Model& model) {

@@ -127,7 +127,9 @@ class Planner {
         plan_.answer.dropped_tokens += tokens.size() - room;
         tokens.resize(room);
       }
-      if (engine_.embeds_end) tokens.push_back(*tokenizer_.eos());
+      // One empty text should not fail a whole batch.
+      if (engine_.embeds_end || (tokens.empty() && tokenizer_.eos()))
+        tokens.push_back(*tokenizer_.eos());
       if (tokens.empty()) return invalid("an input is empty");
       plan_.answer.prompt_tokens += tokens.size();
       plan_.tasks.push_back({std::move(tokens), llm::Embed{engine_.embeds_mean}});

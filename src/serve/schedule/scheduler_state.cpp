@@ -16,7 +16,9 @@ bool SchedulerState::place(Flight& flight) {
   if (engine == nullptr || (engine == emptying && flight.rank > emptying_for)) return false;
   flight.engine = engine;
   flight.stage = Stage::kPlaced;
-  ++engine->users;
+  // One that was about to be unloaded starts afresh.
+  if (engine->users++ == 0 && engine->keep_alive == Seconds(0))
+    engine->keep_alive = settings.keep_alive;
   engine->card = flight.card;
   engine->keep_alive = flight.request.keep_alive.value_or(engine->keep_alive);
   (flight.priority == Priority::kDecision ? wake_decision_planner : wake_planner).notify_one();
