@@ -43,6 +43,7 @@ Status list(bool json) {
   GANGLION_ASSIGN(const auto files, store.list());
   GANGLION_ASSIGN(const auto catalog, open_catalog());
   std::vector<Listed> stored;
+  stored.reserve(files.size());
   for (const models::StoredModel& file : files)
     stored.push_back({file.name.text(), file.bytes, file.path});
   for (const models::Card& card : catalog->list()) {

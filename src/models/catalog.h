@@ -34,7 +34,7 @@ class Catalog {
   // $OLLAMA_MODELS, or where Ollama keeps the user's or else the system's models.
   static std::string usual_ollama_store();
 
-  // Takes about a microsecond for a name that was asked for in the last second.
+  // A name that was found in the last second costs one stat().
   Result<Card> find(const std::string& name) const;
   // Newest first. A model that cannot be read is left out.
   std::vector<Card> list() const;

@@ -130,6 +130,8 @@ async def soak(server, seconds):
             tasks.append(asyncio.create_task(one("malformed", malformed_request(chance))))
         if due > start + len(memory) * seconds / 60:
             memory.append(server.metric("process_resident_memory_bytes"))
+            # A shared machine may have more to give than it had at the start.
+            capacity = max(capacity, outcomes["sound answered"] / max(due - start, 1))
     await asyncio.gather(*tasks)
 
     fifths = [
@@ -137,7 +139,11 @@ async def soak(server, seconds):
         for i in range(5)
     ]
     left = server.metric("ganglion_queue_depth") + server.metric("ganglion_requests_running")
-    print(f"{seconds:.0f} s at {OVERLOAD} times a capacity of {capacity:.1f} requests a second")
+    sound = sum(count for key, count in outcomes.items() if key.startswith("sound"))
+    offered, answered = sound / seconds, outcomes["sound answered"] / seconds
+    print(
+        f"{seconds:.0f} s; {offered:.1f} sound requests a second, of which {answered:.1f} answered"
+    )
     for outcome, count in sorted(outcomes.items()):
         print(f"{count:8} {outcome}")
     print("resident MB in each fifth:", *(f"{each / 1e6:.1f}" for each in fifths))

@@ -71,7 +71,8 @@ class Executor {
 
   void write(const std::string& text) {
     charge(text.size());
-    if ((output_ += text).size() > kMaxTextBytes) throw Error("its text is too long");
+    output_ += text;
+    if (output_.size() > kMaxTextBytes) throw Error("its text is too long");
   }
 
   Shared made(Value value) {

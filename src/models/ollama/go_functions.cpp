@@ -82,7 +82,9 @@ std::string print_formatted(const List& arguments) {
   const auto& format = arguments[0].expect<std::string>("printf");
   std::string text;
   for (size_t at = 0, next = 1; at < format.size(); ++at) {
-    if (format[at] != '%' || format[++at] == '%') {
+    const bool is_verb = format[at] == '%';
+    at += is_verb ? 1 : 0;
+    if (!is_verb || format[at] == '%') {
       text += format[at];
     } else if (std::string_view("svdq").find(format[at]) > 3 || next == arguments.size()) {
       throw Error("printf takes only %s, %v, %d and %q, each with a value");

@@ -147,7 +147,8 @@ Status upload_blob(Api& api, const Call& call) {
   }
   const auto on_piece = [&api, exchange, blob, refuse_size,
                          count = std::make_shared<uint64_t>()](std::string_view piece) {
-    if ((*count += piece.size()) > api.max_upload) return refuse_size();
+    *count += piece.size();
+    if (*count > api.max_upload) return refuse_size();
     if (const Status status = blob ? blob->write(models::as_byte_span(piece)) : Status();
         !status.ok())
       send_error(*exchange, status);

@@ -16,11 +16,12 @@ using Error = boost::system::error_code;
 
 constexpr auto kTick = std::chrono::milliseconds(100);
 
+// NOLINTBEGIN(bugprone-unused-return-value): a broken socket fails its next read or write.
 class SocketStream final : public Stream {
  public:
   SocketStream(tcp::socket socket, asio::ssl::context* tls) : socket_(std::move(socket)) {
-    (void)socket_.set_option(tcp::no_delay(true), ignored_);
-    (void)socket_.set_option(tcp::socket::keep_alive(true), ignored_);
+    socket_.set_option(tcp::no_delay(true), ignored_);
+    socket_.set_option(tcp::socket::keep_alive(true), ignored_);
     if (tls != nullptr) secure_.emplace(socket_, *tls);
   }
 
@@ -41,8 +42,8 @@ class SocketStream final : public Stream {
             : socket_.async_write_some(bytes, Completion{std::move(done)});
   }
 
-  void finish_writing() override { (void)socket_.shutdown(tcp::socket::shutdown_send, ignored_); }
-  void close() override { (void)socket_.close(ignored_); }
+  void finish_writing() override { socket_.shutdown(tcp::socket::shutdown_send, ignored_); }
+  void close() override { socket_.close(ignored_); }
   std::string peer() const override {
     return socket_.remote_endpoint(ignored_).address().to_string();
   }
@@ -58,6 +59,7 @@ class SocketStream final : public Stream {
   bool has_shaken_hands_ = false;
   mutable Error ignored_;
 };
+// NOLINTEND(bugprone-unused-return-value)
 
 class AsioTransport final : public Transport {
  public:

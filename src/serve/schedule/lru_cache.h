@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -36,7 +37,8 @@ class LruCache {
     constexpr size_t kOverhead = 256;
     const std::lock_guard lock(mutex_);
     if (const auto old = index_.find(key); old != index_.end()) remove(old->second);
-    if (bytes > capacity_ || (bytes += key.capacity() + kOverhead) > capacity_) return;
+    bytes = std::min(bytes, capacity_) + key.capacity() + kOverhead;
+    if (bytes > capacity_) return;
     for (; bytes_ + bytes > capacity_; evictions_.add()) remove(std::prev(entries_.end()));
     entries_.push_front({std::move(key), std::move(value), bytes});
     index_.emplace(entries_.front().key, entries_.begin());

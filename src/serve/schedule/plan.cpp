@@ -284,8 +284,7 @@ size_t bytes_of(const Answer& answer) {
     bytes += sizeof call + call.name.size() + call.arguments.size();
   for (const Odds& odds : answer.reply.odds)
     bytes += 2 * sizeof odds + odds.likeliest.capacity() * sizeof(TokenText);
-  for (const auto& embedding : answer.embeddings)
-    bytes += sizeof embedding + embedding.size() * sizeof(float);
+  for (const auto& embedding : answer.embeddings) bytes += embedding.capacity() * sizeof(float);
   return bytes;
 }
 

@@ -79,9 +79,9 @@ class ThreadedScheduler final : public Scheduler {
       return job;
     }
     const Rank rank{-static_cast<int>(priority), job};
-    enqueue(std::make_unique<Flight>(Flight{priority, rank, subscriber.submitted,
-                                            std::move(request), *card, std::move(key), repeats}),
-            std::move(subscriber));
+    auto flight = std::make_unique<Flight>(Flight{
+        priority, rank, subscriber.submitted, std::move(request), *card, std::move(key), repeats});
+    enqueue(std::move(flight), std::move(subscriber));
     return job;
   }
 
