@@ -114,6 +114,7 @@ async def soak(server, seconds):
     capacity = await capacity_of(server, chance, min(seconds / 4, 20))
     outcomes = collections.Counter()
     memory = []
+    progress = collections.deque(maxlen=3)
 
     async def one(kind, request, patience=None):
         outcome = await exchange(server, request, patience)
@@ -131,7 +132,9 @@ async def soak(server, seconds):
         if due > start + len(memory) * seconds / 60:
             memory.append(server.metric("process_resident_memory_bytes"))
             # A shared machine may have more to give than it had at the start.
-            capacity = max(capacity, outcomes["sound answered"] / max(due - start, 1))
+            progress.append((time.monotonic(), outcomes["sound answered"]))
+            (then, before), (now, after) = progress[0], progress[-1]
+            capacity = max(capacity, (after - before) / max(now - then, 1))
     await asyncio.gather(*tasks)
 
     fifths = [

@@ -105,9 +105,12 @@ TEST(Http, SlowAndSurplusClientsAreLetGo) {
   Client head(rig);
   Client body(rig);
   Client silent(rig);
+  Client line(rig);
   head.send("GET / HT");
+  line.send("GET / HTTP/1.1\r\n");
   body.send("POST /api/chat HTTP/1.1\r\nContent-Length: 100\r\n\r\n{");
   EXPECT_EQ(head.receive().status, 408);
+  EXPECT_EQ(line.receive().status, 408);
   EXPECT_EQ(body.receive().status, 408);
   EXPECT_EQ(silent.receive().status, 0);
 

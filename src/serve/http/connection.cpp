@@ -169,6 +169,7 @@ void Connection::on_read(size_t count) {
     read_deadline_ = std::min(read_deadline_ + kTimeForByte * static_cast<int64_t>(count),
                               Clock::now() + context_.client_timeout);
   }
+  has_heard_ = true;
   if (keeps_alive_) input_.append(block_.data(), count);
   parse();
 }
@@ -280,7 +281,7 @@ void Connection::check_time(Clock::time_point now) {
   if (phase_ == Phase::kLingering || is_between_requests_) return close();
   context_.timeouts.add();
   // With nothing read, TLS may not have started.
-  if (phase_ == Phase::kHead && input_.empty()) return close();
+  if (!has_heard_) return close();
   refuse(408, "the request was too slow to arrive");
 }
 

@@ -67,6 +67,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string queued_;
   size_t sent_ = 0;
   bool is_reading_ = false;
+  bool has_heard_ = false;
   bool is_between_requests_ = false;
   bool keeps_alive_ = true;
 };
