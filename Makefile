@@ -2,7 +2,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 
-.PHONY: all demo test test-arm test-oracles test-clients lint sanitize fuzz train configure clean
+.PHONY: all demo test test-arm test-guest test-oracles test-clients lint sanitize fuzz train configure clean
 
 all: configure
 	cmake --build $(BUILD) --target ganglion
@@ -17,6 +17,9 @@ test: configure
 
 test-arm:
 	scripts/test-arm.sh $(BUILD)-arm
+
+test-guest: all
+	scripts/test-guest.sh $(BUILD)
 
 test-oracles: configure
 	cmake --build $(BUILD) --target ganglion engine_probe
