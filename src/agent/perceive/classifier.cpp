@@ -161,7 +161,8 @@ Vector Classifier::classify_datagram(Observation& o, nic::Bytes payload, Flow& f
   return flow.proven ? Vector::kStream : count_suspect(vector, flow);
 }
 
-Vector Classifier::classify_icmp(Observation& o, nic::Bytes payload, Flow& flow, bool is_new) {
+[[gnu::noinline]] Vector Classifier::classify_icmp(Observation& o, nic::Bytes payload, Flow& flow,
+                                                   bool is_new) {
   const Packet& p = o.packet;
   if (is_neighbour_discovery(p)) return Vector::kTrusted;
   if (const auto quoted = quoted_packet(p, payload)) {
@@ -190,7 +191,7 @@ Vector Classifier::classify_icmp(Observation& o, nic::Bytes payload, Flow& flow,
   return forward || !flow.probed ? Vector::kIcmp : Vector::kTrusted;
 }
 
-Vector Classifier::classify_arp(Observation& o) {
+[[gnu::noinline]] Vector Classifier::classify_arp(Observation& o) {
   if (const auto forged = arp_.observe(o.packet, o.time)) {
     o.packet = *forged;
     return Vector::kForgedArp;
@@ -230,7 +231,9 @@ Vector Classifier::classify_flow(Observation& o, nic::Bytes payload) {
   return vector;
 }
 
-Classifier::Outcome Classifier::classify(Observation& observation, nic::Bytes payload) {
+// Flattened, because the calls between its steps cost as much as some of the steps.
+[[gnu::flatten]] Classifier::Outcome Classifier::classify(Observation& observation,
+                                                          nic::Bytes payload) {
   outcome_ = {};
   observation.content = 0;
   observation.is_probe = false;

@@ -77,7 +77,7 @@ void EpisodeBoard::raise(Scope scope, const Observation& packet, const Meter& me
   return true;
 }
 
-bool EpisodeBoard::claim(const Observation& packet) {
+[[gnu::always_inline]] inline bool EpisodeBoard::claim(const Observation& packet) {
   if (packet.vector == Vector::kTrusted || episodes_.empty()) return false;
   const bool by_prober = packet.is_probe && offer(Scope::kProber, packet);
   if (is_flood(packet.vector)) {
@@ -85,6 +85,13 @@ bool EpisodeBoard::claim(const Observation& packet) {
   }
   if (packet.vector == Vector::kArpRequest) return by_prober;
   return offer(is_pairwise(packet.vector) ? Scope::kPair : Scope::kLink, packet) || by_prober;
+}
+
+[[gnu::flatten]] void EpisodeBoard::share_out(std::span<const Observation> packets,
+                                              Reservoir& unclaimed) {
+  for (const Observation& packet : packets) {
+    if (!claim(packet)) unclaimed.offer(packet);
+  }
 }
 
 bool EpisodeBoard::is_flooded(const Observation& packet) {

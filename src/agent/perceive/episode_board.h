@@ -16,8 +16,8 @@ class EpisodeBoard {
 
   // `packet` is one that `meter` counted. Raise block alarms before host alarms.
   void raise(Scope scope, const Observation& packet, const Meter& meter, int64_t wall_offset);
-  // Hands the packet to every episode that it belongs to, and says whether there was one.
-  bool claim(const Observation& packet);
+  // Hands each packet to every episode that it belongs to, or else to `unclaimed`.
+  void share_out(std::span<const Observation> packets, Reservoir& unclaimed);
   bool is_flooded(const Observation& packet);
   // Whether packets like this one are already known to be spread over its block.
   bool is_bombed(const Observation& packet);
@@ -30,6 +30,7 @@ class EpisodeBoard {
  private:
   Episode* find(Scope scope, const Observation& packet);
   Episode* open(Scope scope, const Observation& packet, int64_t wall_offset);
+  bool claim(const Observation& packet);
   bool offer(Scope scope, const Observation& packet);
 
   struct LastLookup {

@@ -65,7 +65,7 @@ Perception::Perception(std::vector<nic::Prefix> protected_prefixes)
   cleared_.reserve(kBatch);
 }
 
-bool Perception::is_protected(const Observation& o) const {
+[[gnu::always_inline]] inline bool Perception::is_protected(const Observation& o) const {
   // A tunnel or a poisoned link harms the network that it starts in, and DHCP is broadcast.
   const bool either_end = !is_flood(o.vector) && o.vector != Vector::kShortLogin;
   return protected_.empty() ||
@@ -77,7 +77,8 @@ bool Perception::is_protected(const Observation& o) const {
 }
 
 template <Scope kScope, bool kWeighted>
-const Meter& Perception::count_in(const Observation& o, uint32_t variety) {
+[[gnu::always_inline]] inline const Meter& Perception::count_in(const Observation& o,
+                                                                uint32_t variety) {
   Meter& meter = table_for(kScope).touch(meter_key(kScope, o), o.time);
   const float packets = kWeighted ? o.weight : 1;
   if (meter.alarmed) {
@@ -91,7 +92,7 @@ const Meter& Perception::count_in(const Observation& o, uint32_t variety) {
 }
 
 template <bool kWeighted>
-void Perception::count(Observation& o, uint32_t variety) {
+[[gnu::always_inline]] inline void Perception::count(Observation& o, uint32_t variety) {
   if (!is_protected(o)) {
     o.vector = Vector::kTrusted;
     return;
@@ -249,9 +250,7 @@ void Perception::review_alarms() {
 
 void Perception::review_batch() {
   review_alarms();
-  for (const Observation& o : std::span(batch_).first(batch_size_)) {
-    if (!board_.claim(o)) history_.offer(o);
-  }
+  board_.share_out(std::span(batch_).first(batch_size_), history_);
   // The path for whole packets counts on finding its slots with a weight of 1.
   if (std::exchange(batch_has_summaries_, false)) {
     std::fill_n(batch_.begin(), batch_size_, Observation());

@@ -42,7 +42,13 @@ TrafficLoop::TrafficLoop(const Workload& workload) {
 }
 
 void TrafficLoop::trim() {
-  for (nic::Frame& frame : frames_) frame.wire_length = frame.bytes.size();
+  uint8_t* end = bytes_.data();
+  for (nic::Frame& frame : frames_) {
+    frame.wire_length = frame.bytes.size();
+    std::memmove(end, frame.bytes.data(), frame.wire_length);
+    frame.bytes = {end, frame.wire_length};
+    end += frame.wire_length;
+  }
 }
 
 std::span<const nic::Frame> TrafficLoop::next(size_t count) {
@@ -55,7 +61,8 @@ std::span<const nic::Frame> TrafficLoop::next(size_t count) {
        ++next_spoofed_) {
     // An odd multiplier visits every address once, in no order that a table could exploit.
     const uint32_t source = ++sources_ * 2654435761U;
-    std::memcpy(&bytes_[spoofed_[next_spoofed_] * kSlot + kSourceOffset], &source, sizeof source);
+    const size_t start = frames_[spoofed_[next_spoofed_]].bytes.data() - bytes_.data();
+    std::memcpy(&bytes_[start + kSourceOffset], &source, sizeof source);
   }
   return frames;
 }

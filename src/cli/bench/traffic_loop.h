@@ -28,7 +28,8 @@ class TrafficLoop {
  public:
   explicit TrafficLoop(const Workload& workload);
 
-  // Makes each frame as long on the wire as what it holds, so that a port will send it.
+  // Makes each frame as long on the wire as what it holds, so that a port will send it, and
+  // closes the gaps between them.
   void trim();
   // Up to `count` more frames, but never past the end of a pass.
   std::span<const nic::Frame> next(size_t count = SIZE_MAX);

@@ -14,7 +14,7 @@ struct LoopOptions {
   // A thread polls for this long after its last packet, and then sleeps. Negative means never.
   int64_t spin_us = 200;
   // DPDK cannot wake a sleeping thread, so its queues are looked at this often.
-  int64_t nap_us = 200;
+  int64_t nap_us = 100;
 };
 
 // Threads that poll queues and hand their bursts to callbacks. The callbacks of one thread never

@@ -146,7 +146,7 @@ class PacketQueue final : public Queue {
 
 class PacketPort final : public Port {
  public:
-  Status open(const std::string& name, const PortOptions& options) {
+  Status set_up(const std::string& name, const PortOptions& options) {
     GANGLION_ASSIGN(interface_, find_live_interface(name));
     GANGLION_ASSIGN(promiscuous_, hold_promiscuous(*interface_));
     method_ = "AF_PACKET";
@@ -199,7 +199,7 @@ class PacketPort final : public Port {
 
 OpenedPort open_packet_port(const std::string& interface, const PortOptions& options) {
   auto port = std::make_unique<PacketPort>();
-  GANGLION_TRY(port->open(interface, options));
+  GANGLION_TRY(port->set_up(interface, options));
   return {std::move(port)};
 }
 

@@ -66,7 +66,7 @@ Result<std::optional<uint32_t>> parse_group(const std::string& text) {
 
 class PsamplePort final : public Port {
  public:
-  Status open(const std::string& group_text, const PortOptions& options) {
+  Status set_up(const std::string& group_text, const PortOptions& options) {
     GANGLION_ASSIGN(const auto group, parse_group(group_text));
     const Result<uint32_t> channel =
         multicast_group(PSAMPLE_GENL_NAME, PSAMPLE_NL_MCGRP_SAMPLE_NAME);
@@ -104,7 +104,7 @@ class PsamplePort final : public Port {
 
 OpenedPort open_psample_port(const std::string& group, const PortOptions& options) {
   auto port = std::make_unique<PsamplePort>();
-  GANGLION_TRY(port->open(group, options));
+  GANGLION_TRY(port->set_up(group, options));
   return {std::move(port)};
 }
 

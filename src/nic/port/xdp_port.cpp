@@ -210,7 +210,7 @@ Status check_free(const Interface& interface) {
 
 class XdpPort final : public Port {
  public:
-  Status open(const std::string& name, const PortOptions& options) {
+  Status set_up(const std::string& name, const PortOptions& options) {
     GANGLION_ASSIGN(interface_, find_live_interface(name));
     if (!interface_->is_ethernet) return invalid("AF_XDP needs an Ethernet interface");
     if (!options.force) GANGLION_TRY(check_free(*interface_));
@@ -262,7 +262,7 @@ class XdpPort final : public Port {
 
 OpenedPort open_xdp_port(const std::string& interface, const PortOptions& options) {
   auto port = std::make_unique<XdpPort>();
-  GANGLION_TRY(port->open(interface, options));
+  GANGLION_TRY(port->set_up(interface, options));
   return {std::move(port)};
 }
 

@@ -21,7 +21,18 @@ class DpdkQueue final : public Queue {
 
  private:
   void release() {
-    if (held_count_ > 0) rte_pktmbuf_free_bulk(held_.data(), held_count_);
+    // Nearly all are whole, unshared and ours, and can go straight back to the pool.
+    size_t plain = 0;
+    for (rte_mbuf* packet : std::span(held_).first(held_count_)) {
+      if (packet == nullptr) continue;
+      if (packet->pool == pool_.get() && packet->nb_segs == 1 && RTE_MBUF_DIRECT(packet) &&
+          rte_mbuf_refcnt_read(packet) == 1) {
+        held_[plain++] = packet;
+      } else {
+        rte_pktmbuf_free(packet);
+      }
+    }
+    if (plain > 0) rte_mempool_put_bulk(pool_.get(), reinterpret_cast<void**>(held_.data()), plain);
     held_count_ = 0;
   }
 
@@ -118,7 +129,7 @@ class DpdkPort final : public Port {
     queues_.clear();
   }
 
-  Status open(const std::string& device, const PortOptions& options) {
+  Status set_up(const std::string& device, const PortOptions& options) {
     GANGLION_TRY(start_dpdk(options.dpdk_arguments));
     GANGLION_TRY(probe(device));
     const size_t most = std::min(info_.max_rx_queues, info_.max_tx_queues);
@@ -176,6 +187,7 @@ class DpdkPort final : public Port {
   }
 
   Status configure(uint16_t queues, size_t buffer) {
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): to DPDK, zero is "unused".
     rte_eth_conf config{};
     if (buffer > RTE_ETHER_MTU + kFrameOverhead) {
       config.rxmode.mtu = std::min<size_t>(buffer - kFrameOverhead, info_.max_mtu);
@@ -208,7 +220,7 @@ class DpdkPort final : public Port {
 
     uint16_t mtu = RTE_ETHER_MTU;
     rte_eth_dev_get_mtu(*port_, &mtu);
-    for (uint16_t index = 0; index < options.queues; ++index) {
+    for (size_t index = 0; index < options.queues; ++index) {
       error = rte_eth_rx_queue_setup(*port_, index, rx_ring, node, nullptr, pool_.get());
       if (error == 0) error = rte_eth_tx_queue_setup(*port_, index, tx_ring, node, nullptr);
       if (error != 0) return dpdk_failure("cannot set up a queue", error);
@@ -244,7 +256,7 @@ class DpdkPort final : public Port {
 OpenedPort open_dpdk_port(const std::string& device, const PortOptions& options) {
   if (device.empty()) return invalid("name a PCI address or a virtual device after dpdk:");
   auto port = std::make_unique<DpdkPort>();
-  GANGLION_TRY(port->open(device, options));
+  GANGLION_TRY(port->set_up(device, options));
   return {std::move(port)};
 }
 

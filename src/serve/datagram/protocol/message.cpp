@@ -68,8 +68,8 @@ std::optional<Record> take_record(Bytes& bytes) {
 
 Result<double> decimal(const Record& record, std::string_view what, double low, double high) {
   double number = 0;
-  const char* last = record.value.data() + record.value.size();
-  const auto [end, error] = std::from_chars(record.value.data(), last, number);
+  const char* last = record.value.end();
+  const auto [end, error] = std::from_chars(record.value.begin(), last, number);
   if (error == std::errc() && end == last && number >= low && number <= high) return number;
   return invalid("{} must be a number from {} to {}", what, low, high);
 }
