@@ -1,1 +1,2 @@
 ganglion_tests(rules ganglion_rules test_packets)
+ganglion_fuzzers(ganglion_rules)

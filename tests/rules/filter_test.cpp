@@ -1,31 +1,14 @@
 #include "nic/packet/builder.h"
 #include "nic/packet/parser.h"
 #include "packets/packets.h"
+#include "rules/filter_parser.h"
+#include "rules/normal_form.h"
+#include "rules/random_match.h"
 #include "rules/tcpdump_filter.h"
 #include "support/helpers.h"
 
 namespace ganglion::rules {
 namespace {
-
-// A match that `example` satisfies, but for a spared source.
-Match random_match(Random& random, const nic::Packet& example) {
-  Match match{example.framing, nic::Prefix(example.destination, random.pick({128, 120, 110}))};
-  if (random.chance(0.2)) match.sources = {example.source, example.source.plus(1)};
-  if (random.chance(0.2)) match.spared_sources = {example.source.plus(1), example.source.plus(2)};
-  if (random.chance(0.2) && example.framing.tunnel == nic::Tunnel::kNone)
-    match.source_mac = example.source_mac;
-  match.set({Field::kProtocol, {{example.next_header, example.next_header}}});
-  for (int index = 1; index <= static_cast<int>(Field::kTtl); ++index) {
-    const auto field = static_cast<Field>(index);
-    const auto value = value_of(example, field);
-    if (!value || random.chance(0.7)) continue;
-    const bool exact = field == Field::kLaterFragment || random.chance(0.5);
-    Condition condition{field, {{exact ? *value : *value / 2, *value}}};
-    if (!exact && *value < 40) condition.ranges.push_back({*value + 4, 60});
-    match.set(condition);
-  }
-  return match;
-}
 
 TEST(Filter, LibpcapAgreesWithTheMatcherInEveryFraming) {
   Random random(1);
@@ -53,6 +36,16 @@ TEST(Filter, LibpcapAgreesWithTheMatcherInEveryFraming) {
       for (size_t index = 0; index < frames.size(); ++index) {
         ASSERT_EQ(match.matches(packets[index]), expected[index]) << filter << "; packet " << index;
       }
+
+      const Result<Match> parsed = parse_filter(filter);
+      const nic::Framing tags{.vlans = match.framing.vlans, .vlan_count = match.framing.vlan_count};
+      ASSERT_EQ(parsed.ok(), match.framing == tags) << filter << "; " << parsed.status().message();
+      if (!parsed.ok()) continue;
+      ASSERT_EQ(*parsed, test::must(normal_form(match))) << filter;
+      ASSERT_EQ(*parsed, test::must(parse_filter(tcpdump_filter(*parsed)))) << filter;
+      for (size_t index = 0; index < frames.size(); ++index) {
+        ASSERT_EQ(parsed->matches(packets[index]), expected[index]) << filter;
+      }
     }
   }
 }
@@ -62,6 +55,46 @@ TEST(Filter, ReadsAsAnOperatorWouldWriteIt) {
   match.set({Field::kSourcePort, {{161, 161}}});
   match.set({Field::kProtocol, {{17, 17}}});
   EXPECT_EQ(tcpdump_filter(match), "dst host 10.10.10.10 and udp src port 161");
+}
+
+TEST(Filter, TakesOtherSpellings) {
+  for (const auto& [typed, meant] : std::vector<std::pair<std::string, std::string>>{
+           {"udp and src port 53 and dst host 10.0.0.1", "dst host 10.0.0.1 and udp src port 53"},
+           {"tcp or udp and\tdst net 10.0.0.0/24\r\n", "dst net 10.0.0.0/24 and (tcp or udp)"},
+           {"dst host 10.0.0.1 and tcp[13]==2", "dst host 10.0.0.1 and tcp and tcp[13] = 0x02"},
+           {"dst host ::1 and ip6[7] != 9", "dst host ::1 and (ip6[7] <= 8 or ip6[7] >= 10)"},
+           {"dst host ::1 and ip6[7] > 9 and ip6[7] < 300", "dst host ::1 and ip6[7] >= 10"}}) {
+    EXPECT_EQ(tcpdump_filter(test::must(parse_filter(typed))), meant);
+  }
+}
+
+TEST(Filter, WhatARuleCannotHoldIsRefusedAndNeverWidened) {
+  const std::string host = "dst host 10.0.0.1 and ";
+  for (const auto& [filter, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"", "a test is missing"},
+           {"udp", "needs one 'dst host'"},
+           {"dst net 10.0.0.1/24", "is not a test"},
+           {"dst host example.org", "is not a test"},
+           {host + "tcp or udp", "'or' can only"},
+           {host + "(tcp src port 1 or udp src port 2)", "'or' can only"},
+           {host + "not udp", "'not' can only"},
+           {host + "src port 53", "needs the one protocol"},
+           {host + "udp src port 053", "is not a test"},
+           {host + "udp src port 65536", "is not a test"},
+           {host + "udp and tcp[13] = 2", "no packet has such a protocol"},
+           {host + "udp src port 53 and ip[6:2] & 0x1fff != 0", "later fragment"},
+           {host + "ip6[7] = 3", "is for IPv6"},
+           {host + "src host ::1", "IP version"},
+           {host + "src net 10.1.0.0/16", "is not a test"},
+           {host + "src host 10.0.0.2 and src host 10.0.0.3", "only one source"},
+           {host + "vlan 7", "must come first"},
+           {"mpls and " + host + "udp", "looks inside MPLS"},
+           {host + "(udp", "not closed"},
+           {host + "udp)", "out of place"},
+           {std::string(99, '('), "nested"},
+           {std::string(kMaxFilterBytes + 1, ' '), "longer than"}}) {
+    EXPECT_TRUE(test::fails_with(parse_filter(filter).status(), cause)) << filter;
+  }
 }
 
 }  // namespace
