@@ -7,12 +7,12 @@ case "${1:-}" in
     packages=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev
       libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
       libboost-dev libspdlog-dev libyaml-cpp-dev prometheus-cpp-dev
-      libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2
+      libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2 clang libnftables-dev
       nlohmann-json3-dev zlib1g-dev) ;;
   arm)
     packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
     [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
-  test) packages=(softflowd tshark) ;;
+  test) packages=(ethtool nftables openvswitch-switch softflowd tshark) ;;
   guest) packages=(busybox-static cpio kmod qemu-system-x86) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;
