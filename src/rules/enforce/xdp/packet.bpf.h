@@ -121,12 +121,11 @@ INLINE int read_ipv6(struct Packet* p, const __u8* at, const __u8* end) {
   return !hides_tunnel(at[6], at + 40, end) && read_transport(p, at + 40, end, size);
 }
 
-// Returns 0 for a frame that no rule may take. `p` must be zeroed. A global function, so that the
-// verifier checks what follows once, and not once for each path through here.
-__noinline int read_packet(struct xdp_md* context, struct Packet* p) {
+// Returns 0 for a frame that no rule may take. `p` must be zeroed.
+INLINE int read_packet(struct xdp_md* context, struct Packet* p) {
   const __u8* start = (void*)(long)context->data;
   const __u8* end = (void*)(long)context->data_end;
-  if (!p || start + ETH_HLEN > end) return 0;
+  if (start + ETH_HLEN > end) return 0;
 #pragma unroll
   for (int i = 0; i < 3; ++i) p->mac[i] = ((const __u16*)(start + ETH_ALEN))[i];
   p->frame_size = end - start;
