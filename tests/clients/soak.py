@@ -73,7 +73,10 @@ def verdict(response):
     status = head[9:12].decode()
     if status == "200":
         is_whole = b'"done":true' in body or b'"usage"' in body or b"data: [DONE]" in body
-        return "answered" if is_whole and b'{"error":' not in body else "FAILED: cut short"
+        if not is_whole or b'{"error":' in body:
+            return "FAILED: cut short"
+        # These cost nothing, so they are no part of the capacity.
+        return "cached or merged" if b'"source":"' in body else "answered"
     if status == "503" and b"Retry-After: " in head:
         return "busy"
     return "refused" if status.startswith("4") else f"FAILED: status '{status}'"
@@ -99,8 +102,9 @@ async def capacity_of(server, chance, seconds):
     async def client():
         count = 0
         while time.monotonic() < start + seconds:
-            assert await exchange(server, sound_request(chance)) == "answered"
-            count += 1
+            outcome = await exchange(server, sound_request(chance))
+            assert outcome in ("answered", "cached or merged"), outcome
+            count += outcome == "answered"
         return count
 
     start = time.monotonic()
@@ -145,7 +149,7 @@ async def soak(server, seconds):
     sound = sum(count for key, count in outcomes.items() if key.startswith("sound"))
     offered, answered = sound / seconds, outcomes["sound answered"] / seconds
     print(
-        f"{seconds:.0f} s; {offered:.1f} sound requests a second, of which {answered:.1f} answered"
+        f"{seconds:.0f} s; {offered:.1f} sound requests a second, of which {answered:.1f} computed"
     )
     for outcome, count in sorted(outcomes.items()):
         print(f"{count:8} {outcome}")
