@@ -76,10 +76,11 @@ ganglion watch file:flood.pcap --wire eth0 >out 2>&1
 finish
 has '"kind": "icmp_flood"' report
 has '"target": "10.0.0.3"' report
-sent=$(cat /sys/class/net/eth0/statistics/tx_packets)
+# The NIC may drop some before the sampler sees them.
+seen=$(tc -s filter show dev eth1 ingress | awk '$1 == "Sent" { print $4; exit }')
 samples=$(awk -F '[ ,]+' '/"received":/ { print $3 }' report)
-echo "$samples samples of $sent packets"
-((samples > sent / 15 && samples < sent / 7))
+echo "$samples samples of $seen packets"
+((samples > seen / 13 && samples < seen / 8))
 ganglion devices stats eth1 >out
 has rx_no_buffer_count out
 
