@@ -31,6 +31,9 @@ class Engine:
     def probe(self, *arguments: object, stdin: bytes) -> bytes:
         return run(self.build / "engine_probe", *arguments, stdin=stdin)
 
+    def fast_kernels(self) -> list[str]:
+        return self.probe("kernels", stdin=b"").decode().split()[:-1]
+
     def tokenize(self, model: Path, texts: list[str], mode: str = "special") -> list[list[int]]:
         lines = self.probe("tokenize", model, mode, stdin=hex_lines(texts)).splitlines()
         return [[int(word) for word in line.split()] for line in lines]
@@ -48,13 +51,15 @@ class Engine:
         raw = self.probe("logits", model, kernels, first, *filter(None, [adapter]), stdin=line)
         return np.frombuffer(raw, np.float32).reshape(len(ids) - first, -1)
 
-    def perplexity(self, model: Path, text: Path, context: int, chunks: int) -> float:
+    def perplexity(
+        self, model: Path, text: Path, context: int, chunks: int, kernels: str = "best"
+    ) -> float:
         """Scores the second half of each chunk, as llama-perplexity does."""
         [ids] = self.tokenize(model, [text.read_text()], "text")
         losses = []
         for start in range(0, context * chunks, context):
             chunk = ids[start : start + context]
-            rows = self.logits(model, chunk[:-1], context // 2).astype(np.float64)
+            rows = self.logits(model, chunk[:-1], context // 2, kernels).astype(np.float64)
             chosen = rows[np.arange(len(rows)), chunk[context // 2 + 1 :]]
             losses.extend(np.log(np.exp(rows).sum(axis=1)) - chosen)
         return float(np.exp(np.mean(losses)))

@@ -2,6 +2,7 @@
 // hexadecimal.
 //
 //   tokenize MODEL text|special          prints each text's token ids
+//   kernels                              names the kernel sets, fastest first
 //   chat                                 renders a template, then role and content in turn
 //   logits MODEL KERNELS FIRST [ADAPTER] reads lines of ids; writes F32 logits from position FIRST
 
@@ -72,6 +73,10 @@ Status logits(const Arguments& arguments) {
 
 Status run(const Arguments& arguments) {
   const std::string& command = arguments.at(0);
+  if (command == "kernels") {
+    for (const KernelSet* kernels : available_kernels()) std::cout << kernels->name << '\n';
+    return {};
+  }
   return (command == "tokenize" ? tokenize : command == "chat" ? chat : logits)(arguments);
 }
 

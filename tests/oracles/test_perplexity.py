@@ -6,10 +6,11 @@ from random_models import save_random_model
 
 
 def assert_within_one_percent(engine, llama_cpp, model, prose):
-    ours = engine.perplexity(model, prose, context=256, chunks=6)
     theirs = llama_cpp.perplexity(model, prose, context=256, chunks=6)
-    print(f"perplexity: {ours:.4f} against {theirs:.4f} ({ours / theirs - 1:+.2%})")
-    assert ours == pytest.approx(theirs, rel=0.01)
+    for kernels in engine.fast_kernels() or ["reference"]:
+        ours = engine.perplexity(model, prose, context=256, chunks=6, kernels=kernels)
+        print(f"{kernels}: {ours:.4f} against {theirs:.4f} ({ours / theirs - 1:+.2%})")
+        assert ours == pytest.approx(theirs, rel=0.01)
 
 
 @pytest.mark.parametrize("kind", ["q8_0", "q4_0"])

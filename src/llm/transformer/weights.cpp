@@ -105,7 +105,7 @@ void Weights::pack(std::span<const Matrix> matrices, ThreadPool& pool) const {
     const Tensor& source = matrix->source;
     kernels_.pack(source.type, rows_of_tile(source, tile), source.columns, matrix->tile(tile));
   });
-  for (const Matrix& matrix : matrices) file_.evict(matrix.source.bytes);
+  file_.evict(file_.bytes());  // All of it, as a read also maps its neighbours.
 }
 
 const Layer& Weights::packed_layer(size_t index, ThreadPool& pool) const {
@@ -122,7 +122,7 @@ void Weights::pack_head(ThreadPool& pool,
   for (size_t first = 0; first < head_.tiles; first += slice) {
     pool.for_each(std::min(slice, head_.tiles - first),
                   [&](size_t tile, size_t thread) { pack_tile(first + tile, thread); });
-    file_.evict(head_.source.bytes);
+    file_.evict(file_.bytes());
   }
 }
 
