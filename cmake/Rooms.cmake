@@ -1,3 +1,9 @@
+function(ganglion_precompile target)
+  if(GANGLION_SANITIZE)
+    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common_headers.h)
+  endif()
+endfunction()
+
 # A room is one folder of src/, built from every source file below it.
 function(ganglion_room name)
   cmake_parse_arguments(ROOM "" "" "USES;PRIVATE" ${ARGN})
@@ -5,6 +11,7 @@ function(ganglion_room name)
   add_library(ganglion_${name} STATIC ${sources})
   target_include_directories(ganglion_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ganglion_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_PRIVATE})
+  ganglion_precompile(ganglion_${name})
 endfunction()
 
 # Takes sources out of a room.

@@ -23,12 +23,18 @@ if(GANGLION_WERROR)
 endif()
 
 if(GANGLION_SANITIZE OR GANGLION_FUZZ)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(GANGLION_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+# For code that is never hot. At -O0 the linker would hand its slow copies of inline functions to
+# every room.
+if(NOT GANGLION_SANITIZE)
+  set(GANGLION_COLD_OPTIONS -O1)
 endif()
 
 # For the kernels, whose plain loops rely on the vectoriser.

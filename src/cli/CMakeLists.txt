@@ -3,6 +3,5 @@ add_executable(ganglion ${sources})
 target_compile_definitions(ganglion PRIVATE GANGLION_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ganglion PRIVATE ganglion_serve CLI11::CLI11
   nlohmann_json::nlohmann_json)
-# Nothing here is hot. At -O0, though, the linker would hand these files' slow copies of inline
-# functions to every room.
-target_compile_options(ganglion PRIVATE -O1)
+target_compile_options(ganglion PRIVATE ${GANGLION_COLD_OPTIONS})
+ganglion_precompile(ganglion)
