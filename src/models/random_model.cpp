@@ -85,10 +85,10 @@ llm::Metadata describe(const Dimensions& model, const FileType& type) {
 llm::TensorSource random_tensor(std::string name, TensorType type, size_t rows, size_t columns) {
   const uint64_t seed = std::hash<std::string>()(name);
   type = type_that_fits(type, columns);
-  // Each token must outweigh its context, or the model repeats one, and Ollama gives up on it.
-  const float size = rows == 1 || name.starts_with("token_embd")
-                         ? 1
-                         : 0.5F / std::sqrt(static_cast<float>(columns));
+  // Unless the feed-forward outweighs the rest, the model repeats a token, and Ollama gives up.
+  const float gain = name.find("ffn_") == std::string::npos ? 0.5F : 12;
+  const bool is_unit = rows == 1 || name.starts_with("token_embd");
+  const float size = is_unit ? 1 : gain / std::sqrt(static_cast<float>(columns));
   return {std::move(name), type, rows, columns, [=](std::span<uint8_t> bytes) {
             Random random(seed);
             llm::fill_random_blocks(type, size, random, bytes);
