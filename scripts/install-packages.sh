@@ -8,7 +8,7 @@ case "${1:-}" in
       libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
       libboost-dev libspdlog-dev libyaml-cpp-dev prometheus-cpp-dev
       libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2 clang libnftables-dev
-      nlohmann-json3-dev zlib1g-dev) ;;
+      libsqlite3-dev nlohmann-json3-dev zlib1g-dev) ;;
   arm)
     packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
     [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;

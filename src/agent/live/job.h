@@ -1,0 +1,109 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/notes/note.h"
+#include "agent/reason/judge.h"
+#include "nic/frame.h"
+#include "rules/enforce/back_end.h"
+
+namespace ganglion::agent {
+
+// One rule, and where it goes.
+struct Step {
+  rules::Rule rule;
+  std::string interface;  // Empty for those that the agent enforces on.
+  std::string back_end;   // Empty for the first that can express the rule.
+};
+
+// One way to settle a concern. Its steps go in together or not at all.
+struct Remedy {
+  std::string name;  // What memory knows it by, such as "drop" or "reroute+prioritize".
+  std::vector<Step> steps;
+  double predicted_relief = 0;       // The share of the trouble that the twin expects to go.
+  std::optional<double> collateral;  // The share of good traffic lost; empty if unknown.
+  std::string prediction;            // The twin's figures, in words.
+};
+
+enum class Stance : uint8_t {
+  kAct,   // Apply the first remedy, as far as the mode allows.
+  kAsk,   // Offer the remedies to the operator.
+  kTell,  // Only report it.
+};
+
+// Something that a job has found and decided on. Raising the same `key` again replaces the
+// decision, which is how a reflex is confirmed, refined or lifted.
+struct Concern {
+  std::string key;   // The same for as long as one event lasts.
+  std::string kind;  // "syn_flood", "congestion", "mtu_black_hole".
+  std::string target;
+  // What was seen, in coarse words. Episodes are similar as far as they share them.
+  std::vector<std::string> traits;
+  std::vector<std::string> evidence;  // Lines for people.
+  Stance stance = Stance::kTell;
+  std::vector<Remedy> remedies;  // Best first. The rest are tried in turn if it does not help.
+  std::string decided_by;        // "model", "cache", "reflex" or "heuristic".
+  std::optional<double> confidence;
+  double decision_ms = 0;
+  std::string explanation;
+  std::vector<std::string> notes;  // Those that the decision rests on.
+  bool is_over = false;            // The event has ended, so what was done about it may be undone.
+};
+
+// How a remedy fared in a similar episode.
+struct Precedent {
+  std::string remedy;
+  std::optional<bool> helped;
+  std::optional<bool> operator_agreed;
+};
+
+// What the loop lends a job for one call.
+class Situation {
+ public:
+  virtual ~Situation() = default;
+
+  virtual int64_t unix_ns() const = 0;
+  // Goals are among them. They change when the file is reloaded, which raises the version.
+  virtual std::span<const Note> notes() const = 0;
+  virtual uint64_t notes_version() const = 0;
+  // Null with no model. It answers with an error once it is too slow, and the heuristic decides.
+  virtual Judge* model() = 0;
+  // Newest first.
+  virtual std::vector<Precedent> precedents(const Concern& concern) = 0;
+  // Whether some back end would take the step.
+  virtual Status admits(const Step& step) = 0;
+  // Takes effect at once, while the job goes on.
+  virtual void raise(Concern concern) = 0;
+};
+
+// What came of a remedy that is in force.
+struct Assessment {
+  enum Verdict : uint8_t { kTooEarly, kHelps, kDoesNotHelp, kHarms, kNoLongerNeeded };
+
+  Verdict verdict = kTooEarly;
+  std::optional<double> relief;  // As measured; compare Remedy::predicted_relief.
+  std::string observation;
+};
+
+// One of the agent's jobs. It perceives, plans and decides; the loop guards, acts and remembers.
+// All but see() is called from one thread, which each job has to itself.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  // From any packet thread, so it must never wait for the model. `port` counts the watched ports.
+  virtual void see(size_t port, std::span<const nic::Frame> frames) = 0;
+  // About 20 times a second.
+  virtual Status review(Situation& situation) = 0;
+  // About twice a second for each remedy in force. `counters` are its steps', since it went in.
+  virtual Assessment assess(const Concern& concern, const Remedy& remedy, Seconds in_force,
+                            std::span<const rules::Counters> counters) = 0;
+  // Baselines, to be kept over a restart. restore() must accept what any earlier version saved.
+  virtual std::string save() { return {}; }
+  virtual Status restore(std::string_view /*saved*/) { return {}; }
+};
+
+}  // namespace ganglion::agent
