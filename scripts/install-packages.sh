@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whichever Debian or Ubuntu packages are missing for: build, test, arm, guest, lint, fuzz or python.
+# Installs whichever Debian or Ubuntu packages are missing for: build, test, labs, arm, guest, lint, fuzz or python.
 set -euo pipefail
 
 case "${1:-}" in
@@ -13,11 +13,12 @@ case "${1:-}" in
     packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
     [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
   test) packages=(ethtool nftables openvswitch-switch softflowd tshark) ;;
+  labs) packages=(iperf3 iputils-ping procps tcpdump tcpreplay) ;;
   guest) packages=(busybox-static cpio kmod qemu-system-x86) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;
   python) packages=(openssl python3-venv) ;;
-  *) echo "usage: $0 build|test|arm|guest|lint|fuzz|python" >&2; exit 2 ;;
+  *) echo "usage: $0 build|test|labs|arm|guest|lint|fuzz|python" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the given build's live agent in network namespaces, which needs root. Further arguments go
+# to pytest: --full for the long forms, -k to choose labs, --figures FILE to keep what they measure.
+set -euo pipefail
+build=$(realpath "$1")
+shift
+tools=$build-labs
+
+for group in python test labs; do scripts/install-packages.sh $group; done
+[[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
+"$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r tests/labs/requirements.txt
+
+GANGLION_DECISION_MODEL=$("$build/ganglion" pull)
+GANGLION_CAPTURES=${GANGLION_CAPTURES:-$PWD/../shared/captures}
+export GANGLION_DECISION_MODEL GANGLION_CAPTURES GANGLION_BUILD=$build
+"$tools/venv/bin/pytest" -q -rs tests/labs "$@"
