@@ -10,6 +10,10 @@
 #include "nic/frame.h"
 #include "rules/enforce/back_end.h"
 
+namespace ganglion::nic {
+struct Export;
+}
+
 namespace ganglion::agent {
 
 // One rule, and where it goes.
@@ -51,6 +55,7 @@ struct Concern {
   std::string explanation;
   std::vector<std::string> notes;  // Those that the decision rests on.
   bool is_over = false;            // The event has ended, so what was done about it may be undone.
+  std::string training_case;       // The questions that were put, as `ganglion cases` writes them.
 };
 
 // How a remedy fared in a similar episode.
@@ -77,6 +82,8 @@ class Situation {
   virtual Status admits(const Step& step) = 0;
   // Takes effect at once, while the job goes on.
   virtual void raise(Concern concern) = 0;
+  // The data plane lets this traffic through whatever a rule says. It can change at a reload.
+  virtual rules::Allowlist allowlist() const { return {}; }
 };
 
 // What came of a remedy that is in force.
@@ -89,13 +96,15 @@ struct Assessment {
 };
 
 // One of the agent's jobs. It perceives, plans and decides; the loop guards, acts and remembers.
-// All but see() is called from one thread, which each job has to itself.
+// All but see() and see_export() is called from one thread, which each job has to itself.
 class Job {
  public:
   virtual ~Job() = default;
 
   // From any packet thread, so it must never wait for the model. `port` counts the watched ports.
   virtual void see(size_t port, std::span<const nic::Frame> frames) = 0;
+  // One datagram of sFlow, NetFlow or IPFIX, from a collector's thread. It must not wait either.
+  virtual void see_export(const nic::Export& /*message*/) {}
   // About 20 times a second.
   virtual Status review(Situation& situation) = 0;
   // About twice a second for each remedy in force. `counters` are its steps', since it went in.
