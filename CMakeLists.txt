@@ -5,6 +5,7 @@ option(GANGLION_TESTS "Build the tests" ON)
 option(GANGLION_DPDK "Build the DPDK ports, if DPDK is found" ON)
 option(GANGLION_SANITIZE "Build with ASan and UBSan" OFF)
 option(GANGLION_WERROR "Treat compiler warnings as errors" OFF)
+option(GANGLION_UNITY "Compile each folder as one file; turn it off to rebuild less after an edit" ON)
 option(GANGLION_FUZZ "Build the fuzz targets (needs Clang)" OFF)
 
 include(cmake/Toolchain.cmake)

@@ -1,7 +1,18 @@
-function(ganglion_precompile target)
-  if(GANGLION_SANITIZE)
-    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common_headers.h)
+# Most of a small file's build goes to its headers, so a folder is compiled as one file. CMake keeps
+# apart any source that has options of its own.
+function(ganglion_unite target)
+  if(NOT GANGLION_UNITY)
+    return()
   endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    get_filename_component(folder ${source} DIRECTORY)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # A room is one folder of src/, built from every source file below it.
@@ -11,7 +22,7 @@ function(ganglion_room name)
   add_library(ganglion_${name} STATIC ${sources})
   target_include_directories(ganglion_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ganglion_${name} PUBLIC ${ROOM_USES} PRIVATE ${ROOM_PRIVATE})
-  ganglion_precompile(ganglion_${name})
+  ganglion_unite(ganglion_${name})
 endfunction()
 
 # Takes sources out of a room.
@@ -29,6 +40,7 @@ function(ganglion_tests name)
   # Parsing GoogleTest dominates the build of a small test file, and optimising it gains nothing.
   target_precompile_headers(${name}_test REUSE_FROM test_support)
   target_compile_options(${name}_test PRIVATE -O0)
+  ganglion_unite(${name}_test)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
 endfunction()
 

@@ -16,16 +16,15 @@ python3 -m venv "$build/venv"
 "$build/venv/bin/mypy"
 "$build/venv/bin/pytest" --quiet training/tests
 
-# clang-tidy cannot read GCC's precompiled headers.
-cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
-tidy=(clang-tidy)
-# From version 21 on, it passes over system headers and takes a third of the time.
+# From version 21 on, clang-tidy passes over system headers and takes a third of the time.
+tidy=clang-tidy
 if command -v micromamba >/dev/null; then
-  tools=$(realpath "$build")/tools
-  [[ -d $tools/bin ]] || micromamba create -y -q -p "$tools" -c conda-forge clang-tools=22 clang-22
-  "$tools/bin/clang++-22" -std=c++20 -O2 -DNDEBUG -fpch-instantiate-templates \
-    -x c++-header cmake/common_headers.h -o "$build/common.pch"
-  tidy=("$tools/bin/clang-tidy" --extra-arg={-include-pch,"$tools/../common.pch",-Xclang,-fno-validate-pch})
+  tidy=$build/tools/bin/clang-tidy
+  [[ -x $tidy ]] || micromamba create -y -q -p "$(realpath "$build")/tools" -c conda-forge clang-tools=22 clang-22
 fi
-printf '%s\0' "${sources[@]}" | xargs -0 -n 4 -P "$(nproc)" \
-  "${tidy[@]}" -p "$build" --quiet --extra-arg={-Wno-unknown-warning-option,-fno-caret-diagnostics}
+
+# clang-tidy cannot read GCC's precompiled headers. It gets whole folders, as the compiler does.
+cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' "$build/compile_commands.json" |
+  xargs -d '\n' -n 1 -P "$(nproc)" "$tidy" -p "$build" --config-file=.clang-tidy --quiet \
+    --extra-arg={-Wno-unknown-warning-option,-fno-caret-diagnostics}

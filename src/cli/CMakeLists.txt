@@ -4,4 +4,4 @@ target_compile_definitions(ganglion PRIVATE GANGLION_VERSION="${PROJECT_VERSION}
 target_link_libraries(ganglion PRIVATE ganglion_serve CLI11::CLI11
   nlohmann_json::nlohmann_json)
 target_compile_options(ganglion PRIVATE ${GANGLION_COLD_OPTIONS})
-ganglion_precompile(ganglion)
+ganglion_unite(ganglion)

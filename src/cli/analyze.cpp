@@ -8,7 +8,7 @@
 #include "cli/judge_options.h"
 #include "cli/report/report.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::analyze_command {
 namespace {
 
 struct Options {
@@ -156,4 +156,4 @@ const Registration kAnalyze([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::analyze_command

@@ -16,7 +16,7 @@
 #include "llm/grammar/constraint.h"
 #include "llm/grammar/json_schema.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_agent_command {
 namespace {
 
 constexpr size_t kContext = 2048;
@@ -226,4 +226,4 @@ const Registration kBenchAgent([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_agent_command

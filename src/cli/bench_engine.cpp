@@ -12,7 +12,7 @@
 #include "llm/cache/kv_cache.h"
 #include "llm/format/layout.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_engine_command {
 namespace {
 
 struct Arguments {
@@ -192,4 +192,4 @@ const Registration kBenchEngine([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_engine_command

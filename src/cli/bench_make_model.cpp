@@ -4,7 +4,7 @@
 #include "cli/progress_bar.h"
 #include "models/random_model.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_make_model_command {
 namespace {
 
 struct Arguments {
@@ -33,4 +33,4 @@ const Registration kBenchMakeModel([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_make_model_command

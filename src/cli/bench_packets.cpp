@@ -7,7 +7,7 @@
 #include "cli/model_argument.h"
 #include "nic/port/port.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_packets_command {
 namespace {
 
 struct Options {
@@ -99,4 +99,4 @@ const Registration kBenchPackets([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_packets_command

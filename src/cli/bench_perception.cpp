@@ -9,7 +9,7 @@
 #include "cli/bench/traffic_loop.h"
 #include "cli/command.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_perception_command {
 namespace {
 
 constexpr int kRuns = 5;
@@ -96,4 +96,4 @@ const Registration kBenchPerception([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_perception_command

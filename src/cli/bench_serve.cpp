@@ -14,7 +14,7 @@
 #include "models/json.h"
 #include "serve/api/front_end.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_serve_command {
 namespace {
 
 using models::Json;
@@ -235,4 +235,4 @@ const Registration kBenchServe([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_serve_command

@@ -7,7 +7,7 @@
 #include "models/shrink/quality.h"
 #include "models/shrink/sample_text.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_shortcuts_command {
 namespace {
 
 constexpr size_t kMaxTextBytes = 16 << 20;
@@ -65,4 +65,4 @@ const Registration kBenchShortcuts([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_shortcuts_command

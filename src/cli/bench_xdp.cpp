@@ -14,7 +14,7 @@
 #include "rules/enforce/tool.h"
 #include "rules/enforce/xdp/program.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::bench_xdp_command {
 namespace {
 
 using rules::Field;
@@ -193,4 +193,4 @@ const Registration kBenchXdp([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::bench_xdp_command

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/report/json.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::cases_command {
 namespace {
 
 struct Options {
@@ -39,4 +39,4 @@ const Registration kCases([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::cases_command

@@ -8,7 +8,7 @@
 #include "cli/report/export_report.h"
 #include "nic/telemetry/collector.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::collect_command {
 namespace {
 
 struct Options {
@@ -72,4 +72,4 @@ const Registration kCollect([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::collect_command

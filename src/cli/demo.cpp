@@ -6,7 +6,7 @@
 #include "cli/judge_options.h"
 #include "cli/report/report.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::demo_command {
 namespace {
 
 struct Options {
@@ -72,4 +72,4 @@ const Registration kDemo([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::demo_command

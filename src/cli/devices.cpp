@@ -8,7 +8,7 @@
 #include "nic/device/binding.h"
 #include "nic/device/qdisc.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::devices_command {
 namespace {
 
 using nic::Device;
@@ -185,4 +185,4 @@ const Registration kStats([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::devices_command

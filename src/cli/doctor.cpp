@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "llm/kernels/kernel_set.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::doctor_command {
 namespace {
 
 std::vector<nic::Check> check_inference() {
@@ -55,4 +55,4 @@ const Registration kDoctor([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::doctor_command

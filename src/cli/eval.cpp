@@ -8,7 +8,7 @@
 #include "cli/judge_options.h"
 #include "cli/report/eval_report.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::eval_command {
 namespace {
 
 constexpr size_t kMaxLabelledBytes = size_t{16} << 20;
@@ -103,4 +103,4 @@ const Registration kEval([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::eval_command

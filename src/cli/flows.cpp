@@ -10,7 +10,7 @@
 #include "nic/packet/parser.h"
 #include "nic/telemetry/export_finder.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::flows_command {
 namespace {
 
 struct Options {
@@ -113,4 +113,4 @@ const Registration kFlows([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::flows_command

@@ -10,7 +10,7 @@
 #include "llm/grammar/constraint.h"
 #include "llm/grammar/json_schema.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::generate_command {
 namespace {
 
 constexpr size_t kMaxPromptBytes = 4 << 20;
@@ -156,4 +156,4 @@ const Registration kGenerate([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::generate_command

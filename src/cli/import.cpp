@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/progress_bar.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::import_command {
 namespace {
 
 Status run(const models::ImportRequest& request) {
@@ -31,4 +31,4 @@ const Registration kImport([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::import_command

@@ -7,7 +7,7 @@
 #include "models/catalog.h"
 #include "models/json.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::models_command {
 namespace {
 
 using models::Json;
@@ -82,4 +82,4 @@ const Registration kRemove([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::models_command

@@ -5,7 +5,7 @@
 #include "cli/judge_options.h"
 #include "cli/report/notes_report.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::notes_command {
 namespace {
 
 struct Options {
@@ -54,4 +54,4 @@ const Registration kNotes([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::notes_command

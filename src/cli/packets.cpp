@@ -8,7 +8,7 @@
 #include "cli/show_text.h"
 #include "serve/datagram/client.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::packets_command {
 namespace {
 
 struct Options {
@@ -138,4 +138,4 @@ const Registration kAsk([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::packets_command

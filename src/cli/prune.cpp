@@ -4,7 +4,7 @@
 #include "models/shrink/pruning.h"
 #include "models/shrink/vocabulary_trim.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::prune_command {
 namespace {
 
 // How many to keep. 0 keeps all.
@@ -79,4 +79,4 @@ const Registration kPrune([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::prune_command

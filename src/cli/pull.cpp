@@ -9,7 +9,7 @@
 #include "cli/progress_bar.h"
 #include "models/catalog.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::pull_command {
 namespace {
 
 Status pull_from_registry(const models::PullRequest& request) {
@@ -57,4 +57,4 @@ const Registration kPull([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::pull_command

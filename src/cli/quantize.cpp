@@ -2,7 +2,7 @@
 #include "llm/transformer/weights.h"
 #include "models/recipe.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::quantize_command {
 namespace {
 
 struct Arguments {
@@ -56,4 +56,4 @@ const Registration kQuantize([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::quantize_command

@@ -10,7 +10,7 @@
 #include "rules/filter_parser.h"
 #include "rules/tcpdump_filter.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::rules_command {
 namespace {
 
 using Texts = std::vector<std::string>;
@@ -243,4 +243,4 @@ const Registration kClear([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::rules_command

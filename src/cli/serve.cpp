@@ -10,7 +10,7 @@
 #include "serve/api/front_end.h"
 #include "serve/datagram/front_end.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::serve_command {
 namespace {
 
 using serve::Clock;
@@ -140,4 +140,4 @@ const Registration kServe([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::serve_command

@@ -13,7 +13,7 @@
 #include "nic/port/packet_loop.h"
 #include "nic/port/port_metrics.h"
 
-namespace ganglion::cli {
+namespace ganglion::cli::watch_command {
 namespace {
 
 using nic::PortOptions;
@@ -164,4 +164,4 @@ const Registration kWatch([] {
 });
 
 }  // namespace
-}  // namespace ganglion::cli
+}  // namespace ganglion::cli::watch_command

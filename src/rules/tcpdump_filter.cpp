@@ -8,9 +8,9 @@ namespace ganglion::rules {
 namespace {
 
 using nic::Tunnel;
-using Terms = std::vector<std::string>;
+using Clauses = std::vector<std::string>;
 
-std::string any_of(const Terms& terms) {
+std::string any_of(const Clauses& terms) {
   return terms.size() == 1 ? terms.front() : "(" + joined(terms, " or ") + ")";
 }
 
@@ -104,7 +104,7 @@ class FilterWriter {
     }
     // An IPv4 address is the last of the four words, so its first word would start 12 bytes back.
     const size_t start = v4_ ? (is_source ? 0 : 4) : (is_source ? 8 : 24);
-    Terms words;
+    Clauses words;
     for (size_t word = v4_ ? 3 : 0; word < 4; ++word) {
       const int bits = std::clamp(prefix.bits() - 32 * static_cast<int>(word), 0, 32);
       if (bits == 0 && !words.empty()) break;
@@ -117,7 +117,7 @@ class FilterWriter {
   }
 
   std::string source_test(const std::vector<nic::Address>& addresses) const {
-    Terms tests;
+    Clauses tests;
     for (const nic::Address address : addresses) {
       tests.push_back(address_test(nic::Prefix(address), true));
     }
@@ -196,7 +196,7 @@ class FilterWriter {
     if (condition.field == Field::kLaterFragment && has_transport_condition()) return;
     if (condition.field == Field::kTcpFirstOption)
       terms_.push_back(transport("tcp", 12, 1) + " >> 4 > 5");
-    Terms tests;
+    Clauses tests;
     for (const Range range : condition.ranges) {
       tests.push_back(range_test(condition.field, range, condition.ranges.size() == 1));
     }
@@ -209,7 +209,7 @@ class FilterWriter {
   bool v4_;
   std::string base_;
   uint32_t protocol_ = 0;
-  Terms terms_;
+  Clauses terms_;
 };
 
 }  // namespace

@@ -6,8 +6,10 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${openapi})
 ganglion_embed(api/operations.cpp GANGLION_OPENAPI ${openapi})
 
 # A request spends microseconds in these, so a quicker build is worth more.
-file(GLOB unhurried CONFIGURE_DEPENDS api/*.cpp http/*.cpp)
-set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS "${GANGLION_COLD_OPTIONS}")
+if(NOT GANGLION_UNITY)
+  file(GLOB unhurried CONFIGURE_DEPENDS api/*.cpp http/*.cpp)
+  set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS "${GANGLION_COLD_OPTIONS}")
+endif()
 
 # For programs that only ask a server: datagram/client.h.
 file(GLOB client_sources CONFIGURE_DEPENDS datagram/client.cpp datagram/protocol/*.cpp)

@@ -119,7 +119,7 @@ Sampling sampling_of(const Fields& body) {
   return sampling;
 }
 
-std::string schema_of(const Fields& format) {
+std::string response_schema_of(const Fields& format) {
   const std::string type = format.text("type");
   if (type.empty() || type == "text") return "";
   if (type != "json_object" && type != "json_schema")
@@ -156,7 +156,7 @@ Status respond(Api& api, const Call& call, Request request, bool is_chat) {
                  [writer](const Outcome& outcome) { return writer.last(outcome); }});
 }
 
-Status chat(Api& api, const Call& call) {
+Status chat_completions(Api& api, const Call& call) {
   const Fields& body = call.body;
   Request request = request_of(body);
   llm::Conversation& conversation = request.prompt.conversation;
@@ -164,7 +164,7 @@ Status chat(Api& api, const Call& call) {
   if (conversation.messages.empty()) body.complain("messages", "must not be empty");
   if (body.text("reasoning_effort") == "none") conversation.thinks = false;
   Generate work{.sampling = sampling_of(body),
-                .schema = schema_of(body.object("response_format")),
+                .schema = response_schema_of(body.object("response_format")),
                 .odds = odds_wanted(body)};
   apply_tool_choice(body, conversation.tools, work);
   request.work = std::move(work);
@@ -196,7 +196,7 @@ std::string base64_of(const std::vector<float>& values) {
   return text;
 }
 
-Status embeddings(Api& api, const Call& call) {
+Status list_embeddings(Api& api, const Call& call) {
   const Fields& body = call.body;
   Request request = request_of(body);
   const Embed& work = request.work.emplace<Embed>(Embed{body.texts("input")});
@@ -259,9 +259,9 @@ Status one_model(Api& api, const Call& call) {
 }  // namespace
 
 std::vector<Route> openai_routes(Api& api) {
-  return {route(api, "POST", "/v1/chat/completions", kInference, chat),
+  return {route(api, "POST", "/v1/chat/completions", kInference, chat_completions),
           route(api, "POST", "/v1/completions", kInference, completions),
-          route(api, "POST", "/v1/embeddings", kInference, embeddings),
+          route(api, "POST", "/v1/embeddings", kInference, list_embeddings),
           route(api, "GET", "/v1/models", kInference | kRead | kModels, list_models),
           route(api, "GET", "/v1/models/{model}", kInference | kRead | kModels, one_model)};
 }

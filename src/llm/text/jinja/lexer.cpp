@@ -7,8 +7,6 @@
 namespace ganglion::llm::jinja {
 namespace {
 
-using Kind = Lexeme::Kind;
-
 constexpr std::string_view kSpace = " \t\r\n";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -24,7 +22,7 @@ class Lexer {
       read_text();
       if (!rest_.empty()) read_tag();
     }
-    lexemes_.push_back({Kind::kEnd, "the end"});
+    lexemes_.push_back({Lexeme::Kind::kEnd, "the end"});
     return std::move(lexemes_);
   }
 
@@ -51,7 +49,7 @@ class Lexer {
       const size_t kept = text.find_last_not_of(" \t") + 1;
       if (kept == 0 ? at_line_start_ : text[kept - 1] == '\n') text = text.substr(0, kept);
     }
-    if (!text.empty()) lexemes_.push_back({Kind::kText, std::string(text)});
+    if (!text.empty()) lexemes_.push_back({Lexeme::Kind::kText, std::string(text)});
   }
 
   void read_tag() {
@@ -63,12 +61,12 @@ class Lexer {
       strips = take(rest_.find(closing)).ends_with('-');
       if (!accept(closing)) throw Error("a comment is not closed");
     } else {
-      lexemes_.push_back({Kind::kWord, opening});
+      lexemes_.push_back({Lexeme::Kind::kWord, opening});
       for (skip_space(); !(strips = accept("-" + closing)) && !accept(closing); skip_space()) {
         if (rest_.empty()) throw Error(opening + " is not closed");
         read_lexeme();
       }
-      lexemes_.push_back({Kind::kWord, closing});
+      lexemes_.push_back({Lexeme::Kind::kWord, closing});
     }
     if (strips) skip_space();
     at_line_start_ = opening != "{{" && accept("\n");
@@ -85,7 +83,8 @@ class Lexer {
                        std::string_view("=!<>").find(first) != std::string_view::npos
                    ? 2
                    : 1;
-    lexemes_.push_back({is_digit(first) ? Kind::kNumber : Kind::kWord, std::string(take(length))});
+    lexemes_.push_back(
+        {is_digit(first) ? Lexeme::Kind::kNumber : Lexeme::Kind::kWord, std::string(take(length))});
   }
 
   void read_string() {
@@ -101,7 +100,7 @@ class Lexer {
         throw Error(std::string("the escape \\") + c + " is not supported");
       text += escaped ? kMeanings[kLetters.find(c)] : c;
     }
-    lexemes_.push_back({Kind::kString, std::move(text)});
+    lexemes_.push_back({Lexeme::Kind::kString, std::move(text)});
   }
 
   std::string_view rest_;
