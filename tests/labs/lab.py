@@ -213,13 +213,14 @@ class Lab:
     def agent(self, node, *arguments, model=None, notes=None, config=None, state="state"):
         """Starts `ganglion run` and waits until it watches. `model` is the fixture of that name."""
         flags = ["--json", "--state", self.folder / state]
+        flags += [] if "--listen" in arguments else ["--no-api"]
         flags += ["--model", model, "--threads", 1] if model else ["--no-model"]
         if notes is not None:
             flags += ["--notes", self.write("notes.txt", notes)]
         if config is not None:
             flags += ["--config", self.write("ganglion.yaml", config)]
         agent = node.start(self.program, "run", *flags, *arguments, kind=Agent)
-        agent.wait_for("started", seconds=120)
+        agent.wait_for("model_ready" if model else "ready", seconds=120)
         return agent
 
     def start_ovs(self, node):
