@@ -2,10 +2,10 @@
 
 #include <deque>
 
+#include "base/process.h"
 #include "cli/bench/engine_results.h"
 #include "cli/bench/llama_bench_peer.h"
 #include "cli/bench/ollama_peer.h"
-#include "cli/bench/process.h"
 #include "cli/engine_options.h"
 #include "cli/model_argument.h"
 #include "llm/bandwidth.h"

@@ -6,19 +6,19 @@
 #include <cstdlib>
 
 #include "base/json_text.h"
+#include "base/process.h"
 #include "base/random.h"
 #include "cli/bench/series.h"
 #include "cli/command.h"
 #include "nic/packet/builder.h"
 #include "rules/enforce/enforcer.h"
-#include "rules/enforce/tool.h"
 #include "rules/enforce/xdp/program.h"
 
 namespace ganglion::cli::bench_xdp_command {
 namespace {
 
+using run_tool;
 using rules::Field;
-using rules::run_tool;
 
 constexpr int kPacketsInCase = 8;
 constexpr uint32_t kRepeats = 20'000;

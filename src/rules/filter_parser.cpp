@@ -19,7 +19,7 @@ constexpr int kMaxDepth = 8;
 
 // One test, or several of one subject that `and` or `or` has joined.
 struct Term {
-  enum class Subject : uint8_t { kField, kSource, kSpared, kDestination, kMac, kVlan };
+  enum class Subject : uint8_t { kField, kSource, kSpared, kSourceNet, kDestination, kMac, kVlan };
 
   Subject subject = Subject::kField;
   Field field = Field::kProtocol;
@@ -127,7 +127,7 @@ std::optional<Term> port_test(Words words) {
   return term;
 }
 
-// src host ADDRESS, dst host ADDRESS or dst net PREFIX.
+// src|dst host ADDRESS, or net PREFIX.
 std::optional<Term> address_test(const Words& words) {
   if (words.size() != 3 || (words[0] != "src" && words[0] != "dst")) return {};
   const size_t slash = words[2].find('/');
@@ -135,9 +135,8 @@ std::optional<Term> address_test(const Words& words) {
   if (!prefix.ok() || words[1] != (slash == std::string::npos ? "host" : "net")) return {};
   // Bits beyond the length are more likely a slip than a wish to take the neighbours too.
   if (nic::Address::parse(words[2].substr(0, slash)) != prefix->first()) return {};
-  if (words[0] == "src" && !prefix->is_host()) return {};
-  return Term{.subject = words[0] == "src" ? Subject::kSource : Subject::kDestination,
-              .prefixes = {*prefix}};
+  const Subject source = prefix->is_host() ? Subject::kSource : Subject::kSourceNet;
+  return Term{.subject = words[0] == "src" ? source : Subject::kDestination, .prefixes = {*prefix}};
 }
 
 std::optional<Term> keyword_test(const Words& words) {
@@ -213,7 +212,7 @@ class Parser {
     const Term& right = more.front();
     if (terms.size() > 1 || more.size() > 1 || !left.is_like(right) ||
         left.subject > Subject::kSource) {
-      return invalid("'or' can only join sources, or values of one field, inside brackets");
+      return invalid("'or' can only join source hosts, or values of one field, inside brackets");
     }
     left.ranges.insert(left.ranges.end(), right.ranges.begin(), right.ranges.end());
     left.prefixes.insert(left.prefixes.end(), right.prefixes.begin(), right.prefixes.end());
@@ -254,7 +253,7 @@ class Parser {
     const bool is_wrapped =
         text == "mpls" || text == "pppoes" || text.starts_with("ip[") || text.starts_with("ip6[");
     return invalid("'{}' is not a test that a rule can hold{}", text.substr(0, 80),
-                   is_wrapped ? "; no back end looks inside MPLS, PPPoE or a tunnel" : "");
+                   is_wrapped ? "; no filter looks inside MPLS, PPPoE or a tunnel" : "");
   }
 
   Words words_;
@@ -271,8 +270,12 @@ Result<Match> match_of(const Terms& terms) {
     return std::count_if(terms.begin(), terms.end(),
                          [&](const Term& term) { return term.subject == subject; });
   };
-  if (count(Subject::kDestination) != 1) return invalid("it needs one 'dst host' or 'dst net'");
-  if (count(Subject::kSource) > 1 || count(Subject::kMac) > 1) {
+  const auto sources = count(Subject::kSource) + count(Subject::kSourceNet);
+  const bool has_destination = count(Subject::kDestination) > 0;
+  if (count(Subject::kDestination) > 1 || (!has_destination && sources == 0)) {
+    return invalid("it needs one 'dst host' or 'dst net', or else a source");
+  }
+  if (sources > 1 || count(Subject::kMac) > 1) {
     return invalid("a packet has only one source");
   }
   Match match;
@@ -283,6 +286,8 @@ Result<Match> match_of(const Terms& terms) {
       if (term.protocol != 0) narrow(match, Field::kProtocol, {{term.protocol, term.protocol}});
     } else if (term.subject == Subject::kDestination) {
       match.destination = term.prefixes.front();
+    } else if (term.subject == Subject::kSourceNet) {
+      match.source_net = term.prefixes.front();
     } else if (term.subject == Subject::kMac) {
       match.source_mac = term.mac;
     } else if (term.subject == Subject::kVlan) {
@@ -296,6 +301,11 @@ Result<Match> match_of(const Terms& terms) {
       for (const nic::Prefix& host : term.prefixes) list.push_back(host.first());
     }
     is_past_tags |= term.subject < Subject::kMac;
+  }
+  if (!has_destination) {
+    const nic::Address source =
+        match.source_net ? match.source_net->first() : match.sources.front();
+    match.destination = nic::Prefix(source, source.is_v4() ? nic::Prefix::kV4Offset : 0);
   }
   for (const Term& term : terms) {
     if (term.version == (match.destination.is_v4() ? 6 : 4)) {

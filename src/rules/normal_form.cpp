@@ -49,10 +49,7 @@ Range possible_values(const Match& match, Field field) {
 }
 
 bool protocol_has(const Match& match, Field field) {
-  const Condition* condition = match.find(Field::kProtocol);
-  const auto is = [&](uint32_t protocol) {
-    return condition != nullptr && condition->ranges == std::vector<Range>{{protocol, protocol}};
-  };
+  const auto is = [&](uint32_t protocol) { return match.is_only(protocol); };
   if (field <= Field::kDestinationPort) return is(nic::protocol::kTcp) || is(nic::protocol::kUdp);
   if (field <= Field::kTcpWindow) return is(nic::protocol::kTcp);
   return is(match.destination.is_v4() ? nic::protocol::kIcmp : nic::protocol::kIcmpv6);
@@ -65,6 +62,20 @@ Status put_in_order(std::vector<nic::Address>& addresses, bool v4) {
     if (address.is_v4() != v4) {
       return invalid("the source {} is not of the destination's IP version", address.to_string());
     }
+  }
+  return {};
+}
+
+Status check_source_net(Match& match) {
+  if (!match.source_net) return {};
+  const nic::Prefix net = *match.source_net;
+  if (!match.sources.empty()) return invalid("it has both a source prefix and a list of sources");
+  if (net.is_v4() != match.destination.is_v4()) {
+    return invalid("the source {} is not of the destination's IP version", net.to_string());
+  }
+  if (net.is_host()) {
+    match.sources = {net.first()};
+    match.source_net.reset();
   }
   return {};
 }
@@ -86,6 +97,10 @@ std::vector<Range> common_part(const std::vector<Range>& some, const std::vector
 }
 
 Result<Match> normal_form(Match match) {
+  if (match.headers == Headers::kOuter && match.framing.tunnel != nic::Tunnel::kNone) {
+    return invalid("outer headers are not inside a tunnel");
+  }
+  GANGLION_TRY(check_source_net(match));
   GANGLION_TRY(put_in_order(match.sources, match.destination.is_v4()));
   GANGLION_TRY(put_in_order(match.spared_sources, match.destination.is_v4()));
   if (match.find(Field::kTcpFirstOption) != nullptr &&
@@ -115,6 +130,7 @@ Result<Match> normal_form(Match match) {
       match.conditions.erase(match.conditions.begin() + (fragment - match.conditions.data()));
     }
   }
+  if (match.is_outer()) match.headers = Headers::kOuter;
   return match;
 }
 

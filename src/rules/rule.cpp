@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "nic/packet/parser.h"
+#include "nic/packet/tunnel.h"
+
 namespace ganglion::rules {
 namespace {
 
@@ -16,6 +19,13 @@ std::optional<uint32_t> value_if(bool present, uint32_t value) {
 
 bool listed(const std::vector<nic::Address>& addresses, nic::Address address) {
   return std::find(addresses.begin(), addresses.end(), address) != addresses.end();
+}
+
+bool names_any(const Condition* condition, const std::array<uint32_t, 3>& values) {
+  if (condition == nullptr) return false;
+  return std::any_of(condition->ranges.begin(), condition->ranges.end(), [&](Range range) {
+    return range.low == range.high && std::count(values.begin(), values.end(), range.low) > 0;
+  });
 }
 
 }  // namespace
@@ -65,7 +75,29 @@ bool Match::matches(const nic::Packet& packet) const {
          std::all_of(conditions.begin(), conditions.end(),
                      [&](const Condition& condition) { return condition.holds(packet); }) &&
          (sources.empty() || listed(sources, packet.source)) &&
-         !listed(spared_sources, packet.source);
+         (!source_net || source_net->contains(packet.source)) &&
+         !listed(spared_sources, packet.source) &&
+         (!nic::may_be_tunnel(packet) || framing.tunnel != nic::Tunnel::kNone || is_outer());
+}
+
+bool Match::matches(const nic::Frame& frame) const {
+  nic::Packet packet;
+  nic::Bytes payload;
+  const auto parse = is_outer() ? nic::parse_outer : nic::parse;
+  return parse(frame, packet, payload) == nic::ParseOutcome::kParsed && matches(packet);
+}
+
+bool Match::is_outer() const {
+  if (headers == Headers::kOuter) return true;
+  return framing.tunnel == nic::Tunnel::kNone &&
+         (names_any(find(Field::kProtocol), kTunnelProtocols) ||
+          (is_only(nic::protocol::kUdp) && names_any(find(Field::kDestinationPort), kTunnelPorts)));
+}
+
+bool Match::is_only(uint32_t protocol) const {
+  const Condition* condition = find(Field::kProtocol);
+  return condition != nullptr && condition->ranges.size() == 1 &&
+         condition->ranges.front() == Range{protocol, protocol};
 }
 
 const Condition* Match::find(Field field) const {
@@ -86,7 +118,8 @@ void Match::set(Condition condition) {
 }
 
 std::string_view name(Action action) {
-  constexpr std::array<std::string_view, 3> kNames{"drop", "rate_limit", "challenge"};
+  constexpr std::array<std::string_view, 5> kNames{"drop", "rate_limit", "challenge", "prioritize",
+                                                   "reroute"};
   return kNames[static_cast<size_t>(action)];
 }
 

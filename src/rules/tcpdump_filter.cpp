@@ -35,6 +35,7 @@ class FilterWriter {
     if (tunnelled_) add_tunnel();
     terms_.push_back(address_test(match_.destination, false));
     if (!match_.sources.empty()) terms_.push_back(source_test(match_.sources));
+    if (match_.source_net) terms_.push_back(address_test(*match_.source_net, true));
     for (const Condition& condition : match_.conditions) add_condition(condition);
     if (!match_.spared_sources.empty()) {
       terms_.push_back("not " + source_test(match_.spared_sources));

@@ -5,9 +5,9 @@
 #include <netinet/in.h>
 #include <sched.h>
 
+#include "base/process.h"
 #include "packets/lab.h"
 #include "rules/enforce/enforcer.h"
-#include "rules/enforce/tool.h"
 #include "rules/filter_parser.h"
 #include "support/helpers.h"
 

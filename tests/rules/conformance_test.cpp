@@ -15,6 +15,7 @@
 
 #include <csignal>
 
+#include "base/process.h"
 #include "base/stopwatch.h"
 #include "nic/packet/builder.h"
 #include "nic/packet/parser.h"
@@ -22,7 +23,6 @@
 #include "packets/lab.h"
 #include "packets/packets.h"
 #include "rules/enforce/enforcer.h"
-#include "rules/enforce/tool.h"
 #include "rules/filter_parser.h"
 #include "rules/random_match.h"
 #include "support/helpers.h"

@@ -1,6 +1,6 @@
 #include "cli/bench/llama_bench_peer.h"
 
-#include "cli/bench/process.h"
+#include "base/process.h"
 #include "models/json.h"
 
 namespace ganglion::cli {

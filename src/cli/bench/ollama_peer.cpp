@@ -11,9 +11,9 @@
 
 #include "base/descriptor.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "cli/bench/process.h"
 #include "models/hub/http.h"
 #include "models/json.h"
 

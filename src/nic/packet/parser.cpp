@@ -178,7 +178,9 @@ std::string_view name(ParseOutcome outcome) {
   return kNames[static_cast<size_t>(outcome)];
 }
 
-ParseOutcome parse(const Frame& frame, Packet& packet, Bytes& payload) {
+template <bool kOpensTunnels>
+[[gnu::always_inline]] inline ParseOutcome parse_frame(const Frame& frame, Packet& packet,
+                                                       Bytes& payload) {
   // Copying a blank is several times faster than the string instruction that zeroing compiles to.
   packet = blank_packet;
   packet.wire_length = frame.wire_length;
@@ -196,10 +198,18 @@ ParseOutcome parse(const Frame& frame, Packet& packet, Bytes& payload) {
   }
   Body body;
   const ParseOutcome outcome = parse_network(layer, packet, body, payload);
-  if (outcome == ParseOutcome::kParsed && may_be_tunnel(packet)) {
+  if (kOpensTunnels && outcome == ParseOutcome::kParsed && may_be_tunnel(packet)) {
     enter_tunnels(layer.bytes.data(), body, packet, payload);
   }
   return outcome;
+}
+
+ParseOutcome parse(const Frame& frame, Packet& packet, Bytes& payload) {
+  return parse_frame<true>(frame, packet, payload);
+}
+
+ParseOutcome parse_outer(const Frame& frame, Packet& packet, Bytes& payload) {
+  return parse_frame<false>(frame, packet, payload);
 }
 
 }  // namespace ganglion::nic

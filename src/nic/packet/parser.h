@@ -17,5 +17,7 @@ constexpr int kMaxTunnelDepth = 4;
 // be decoded counts as an ordinary packet. `payload` is the captured part of what follows.
 // The outputs mean nothing unless the outcome is kParsed. Never allocates.
 ParseOutcome parse(const Frame& frame, Packet& packet, Bytes& payload);
+// The same for the outermost IP header: no tunnel is opened.
+ParseOutcome parse_outer(const Frame& frame, Packet& packet, Bytes& payload);
 
 }  // namespace ganglion::nic

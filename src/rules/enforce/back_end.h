@@ -5,7 +5,8 @@
 
 #include "base/units.h"
 #include "nic/device/interface.h"
-#include "rules/rule.h"
+#include "rules/enforce/settings.h"
+#include "rules/label.h"
 
 namespace ganglion::rules {
 
@@ -26,6 +27,9 @@ struct Allowlist {
 struct Counters {
   uint64_t packets = 0;  // Those that the rule decided on.
   uint64_t dropped = 0;  // Those of them that did not get through.
+  uint64_t bytes = 0;    // Of `packets`. Only nftables, qdisc and route count them.
+  bool is_known = true;  // False where nothing counts: BGP, a script or a webhook.
+  bool in_hardware = false;
 };
 
 struct HeldRule {
@@ -56,12 +60,8 @@ struct Change {
   std::optional<Allowlist> allowlist;  // Sorted, and with no prefix inside another.
 };
 
-// One data plane's hold on the packets that arrive on one interface. All state is in the data
-// plane, which also ends each rule on time. Enforcer is the only caller: it has checked that rules
-// are in normal form, within the bounds above, and wrapped in nothing but VLAN tags.
-//
-// Rules are about a packet's innermost headers, and no back end opens a tunnel. So each must pass
-// what may be one, by the protocols and UDP ports below.
+// One data plane's hold on the packets of one interface. Enforcer is the only caller: it has
+// checked that rules are sound, in normal form and within the bounds above.
 class BackEnd {
  public:
   virtual ~BackEnd() = default;
@@ -69,27 +69,24 @@ class BackEnd {
   // The name of something in the rule that this cannot express exactly, or "".
   virtual std::string cannot_express(const Rule& rule) = 0;
   virtual Result<Holdings> read() = 0;
-  // Packets meet all of the change or none. `before` is what read() has just returned.
+  // Makes all of the change, or on failure none. `before` is what read() has just returned.
   virtual Status apply(const Holdings& before, const Change& change) = 0;
   // Leaves no trace of ours.
   virtual Status clear() = 0;
 };
 
-constexpr std::array<uint32_t, 3> kTunnelProtocols{nic::protocol::kIpv4, nic::protocol::kIpv6,
-                                                   nic::protocol::kGre};
-constexpr std::array<uint32_t, 3> kTunnelPorts{nic::kGtpPort, nic::kVxlanPort, nic::kGenevePort};
+// The qdisc back end's htb has this handle, and its stand-in for a site's class this minor number.
+constexpr uint32_t kOurQdiscNumber = 0x6761;
+inline bool is_our_class(uint32_t handle) {
+  return handle >> 16 == kOurQdiscNumber || (handle & 0xffff) == kOurQdiscNumber;
+}
+// A shaped class queues for this long, and at least 10 packets. A prioritized one holds 1,000.
+constexpr Seconds kShapedQueue{0.05};
+
+constexpr uint32_t kOurRouteTables = 0x67000000;
+inline bool is_our_route_table(uint32_t table) { return (table & 0xff000000) == kOurRouteTables; }
 
 // How many packets a rate limit lets through at once.
 inline uint32_t burst_of(const Rule& rule) { return std::max(rule.packets_per_second / 10, 5U); }
-
-// "rate_limit 100 dst host 10.0.0.1", for a back end that keeps a rule's words beside it.
-std::string label_of(const Rule& rule);
-Result<Rule> rule_from_label(std::string_view label);
-// 16 hexadecimal digits that depend on the label alone.
-std::string id_of(const Rule& rule);
-
-Result<std::unique_ptr<BackEnd>> nftables_back_end(const nic::Interface& interface);
-Result<std::unique_ptr<BackEnd>> ovs_back_end(const nic::Interface& interface);
-Result<std::unique_ptr<BackEnd>> xdp_back_end(const nic::Interface& interface);
 
 }  // namespace ganglion::rules

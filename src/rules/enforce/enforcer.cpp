@@ -9,7 +9,7 @@
 #include "base/descriptor.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "rules/filter_parser.h"
+#include "rules/enforce/kernel.h"
 #include "rules/normal_form.h"
 #include "rules/tcpdump_filter.h"
 
@@ -33,30 +33,14 @@ Result<Descriptor> take_turn() {
   return lock;
 }
 
-bool names_any(const Match& match, Field field, const std::array<uint32_t, 3>& values) {
-  const Condition* condition = match.find(field);
-  if (condition == nullptr) return false;
-  return std::any_of(condition->ranges.begin(), condition->ranges.end(), [&](Range range) {
-    return range.low == range.high && std::count(values.begin(), values.end(), range.low) > 0;
-  });
-}
-
-bool is_only(const Match& match, uint32_t protocol) {
-  const Condition* condition = match.find(Field::kProtocol);
-  return condition != nullptr && condition->ranges == std::vector<Range>{{protocol, protocol}};
-}
-
 std::string beyond_every_back_end(const Match& match) {
   const nic::Framing& framing = match.framing;
   if (framing.tunnel != nic::Tunnel::kNone) return "headers inside a tunnel";
   if (framing.mpls_count > 0) return "MPLS";
   if (framing.pppoe) return "PPPoE";
   if (framing.opaque) return "this wrapping";
-  if (names_any(match, Field::kProtocol, kTunnelProtocols) ||
-      (is_only(match, nic::protocol::kUdp) &&
-       names_any(match, Field::kDestinationPort, kTunnelPorts))) {
-    return "a tunnel's own protocol or port";
-  }
+  if (match.is_outer()) return "outer headers";
+  if (match.source_net) return "a source prefix";
   size_t ranges = 0;
   for (const Condition& condition : match.conditions) ranges += condition.ranges.size();
   if (ranges > kMaxRangesInRule) return fmt::format("more than {} ranges", kMaxRangesInRule);
@@ -75,7 +59,7 @@ Status check_action(const Rule& rule) {
     return invalid("a rate limit needs 1 to {} packets a second",
                    with_commas(kMaxPacketsPerSecond));
   }
-  if (rule.action == Action::kChallenge && !is_only(rule.match, nic::protocol::kTcp)) {
+  if (rule.action == Action::kChallenge && !rule.match.is_only(nic::protocol::kTcp)) {
     return invalid("a challenge is for TCP alone");
   }
   return {};
@@ -117,38 +101,12 @@ std::vector<std::string> back_end_names() {
   return names;
 }
 
-std::optional<Action> action_named(std::string_view text) {
-  for (const Action action : {Action::kDrop, Action::kRateLimit, Action::kChallenge}) {
-    if (name(action) == text) return action;
-  }
-  return std::nullopt;
-}
-
-std::string label_of(const Rule& rule) {
-  return fmt::format("{} {} {}", name(rule.action), rule.packets_per_second,
-                     tcpdump_filter(rule.match));
-}
-
-Result<Rule> rule_from_label(std::string_view label) {
-  const size_t space = label.find(' ');
-  const auto action = action_named(label.substr(0, space));
-  const std::string_view rest = label.substr(space + 1);
-  Rule rule;
-  const auto [end, error] = std::from_chars(rest.begin(), rest.end(), rule.packets_per_second);
-  if (!action || error != std::errc()) return invalid("a rule's label is damaged");
-  rule.action = *action;
-  GANGLION_ASSIGN(rule.match, parse_filter({end, rest.end()}));
-  return rule;
-}
-
-std::string id_of(const Rule& rule) {
-  uint64_t hash = 0;
-  for (const char letter : label_of(rule)) hash = mix64(hash + static_cast<uint8_t>(letter));
-  return fmt::format("{:016x}", hash);
+std::vector<std::string> automatic_back_ends(const std::string& /*interface*/) {
+  return {"ovs", "xdp", "nftables"};
 }
 
 Result<Enforcer> Enforcer::open(const std::string& back_end, const std::string& interface,
-                                Limits limits) {
+                                Limits limits, const Settings& /*settings*/) {
   const auto* kind =
       std::find_if(kKinds.begin(), kKinds.end(), [&](const Kind& k) { return k.name == back_end; });
   if (kind == kKinds.end()) {
@@ -172,6 +130,9 @@ Result<Enforcer> Enforcer::open(const std::string& back_end, const std::string& 
 
 Result<Rule> Enforcer::admit(Rule rule) {
   GANGLION_ASSIGN(rule.match, normal_form(std::move(rule.match)));
+  if (rule.action > Action::kChallenge || rule.direction == Direction::kOut) {
+    return failure(Code::kUnsupported, "{} cannot express {}", name_, action_text(rule));
+  }
   GANGLION_TRY(check_action(rule));
   const nic::Prefix& destination = rule.match.destination;
   const int widest = destination.is_v4() ? limits_.widest_ipv4 : limits_.widest_ipv6;

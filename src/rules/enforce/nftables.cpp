@@ -5,9 +5,10 @@
 
 #include <map>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "rules/enforce/back_end.h"
-#include "rules/enforce/tool.h"
+#include "rules/enforce/printed.h"
 #include "rules/normal_form.h"
 
 namespace ganglion::rules {

@@ -6,9 +6,10 @@
 #include <cmath>
 #include <map>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "rules/enforce/back_end.h"
-#include "rules/enforce/tool.h"
+#include "rules/enforce/printed.h"
 #include "rules/normal_form.h"
 
 namespace ganglion::rules {

@@ -1,16 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <string_view>
 #include <vector>
 
-#include "base/status.h"
-
-namespace ganglion::rules {
-
-// Runs a program from the PATH, with no shell, and returns what it printed. If it fails, the
-// message is the end of what it complained of.
-Result<std::string> run_tool(std::vector<std::string> arguments, std::string_view input = {});
-
 // For reading what tools print.
+namespace ganglion::rules {
 
 // Trimmed, and with empty ones kept.
 std::vector<std::string_view> lines_of(std::string_view text);
