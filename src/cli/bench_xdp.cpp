@@ -17,7 +17,6 @@
 namespace ganglion::cli::bench_xdp_command {
 namespace {
 
-using run_tool;
 using rules::Field;
 
 constexpr int kPacketsInCase = 8;
