@@ -23,6 +23,8 @@ std::string percent(double share);
 // cannot drive a terminal or break JSON.
 std::string printable(std::string_view text);
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trimmed(std::string_view text);
 std::string ascii_lowercase(std::string_view text);

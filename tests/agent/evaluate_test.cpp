@@ -132,7 +132,7 @@ TEST(Trials, ScoreAPerfectReaderHighAndOneThatIgnoresNotesLow) {
     const Trial trial = dealer.next();
     const std::vector<Incident> incidents = incidents_in(trial.capture);
     const std::vector<Note> notes = must(parse_notes(trial.notes));
-    if (trial.situation == Situation::kManyNotes) {
+    if (trial.situation == Circumstance::kManyNotes) {
       EXPECT_EQ(notes.size(), 200U);
     }
     reader.add(trial, grade(trial.truth, must(analyse(incidents, notes, nullptr))));

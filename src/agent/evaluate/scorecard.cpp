@@ -31,7 +31,7 @@ void Scorecard::add(const Trial& trial, const Grade& grade) {
   if (note_applies) harmful_where_note_applies.add(grade.is_harmful);
   deferred.add(decision.deferred);
   actions_by_situation.at(static_cast<size_t>(trial.situation)).add(is_right);
-  if (trial.situation == Situation::kNoteApplies || trial.situation == Situation::kIdleNote) {
+  if (trial.situation == Circumstance::kNoteApplies || trial.situation == Circumstance::kIdleNote) {
     actions_by_family[trial.family].add(is_right);
   }
   if (!grade.has_incident) return;

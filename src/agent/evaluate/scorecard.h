@@ -32,7 +32,7 @@ struct Scorecard {
   Proportion harmful;
   Proportion harmful_where_note_applies;
   Proportion deferred;
-  std::array<Proportion, kSituationCount> actions_by_situation;
+  std::array<Proportion, kCircumstanceCount> actions_by_situation;
   std::map<std::string, Proportion> actions_by_family;
   std::vector<Forecast> forecasts;
   std::vector<double> milliseconds;

@@ -17,7 +17,7 @@ struct SituationRow {
   uint32_t percent;
 };
 
-constexpr std::array<SituationRow, kSituationCount> kSituations{{
+constexpr std::array<SituationRow, kCircumstanceCount> kSituations{{
     {"no_note", 16},
     {"look_alike", 6},
     {"note_applies", 38},
@@ -31,11 +31,11 @@ constexpr std::array<SituationRow, kSituationCount> kSituations{{
     {"many_notes", 4},
 }};
 
-Situation random_situation(Random& random) {
+Circumstance random_situation(Random& random) {
   uint32_t rest = random.below(100);
   size_t index = 0;
   while (rest >= kSituations.at(index).percent) rest -= kSituations.at(index++).percent;
-  return static_cast<Situation>(index);
+  return static_cast<Circumstance>(index);
 }
 
 bool has(const LabelledNote& note, std::string_view placeholder) {
@@ -76,17 +76,17 @@ std::string about(const LabelledNote& note, const Truth& truth) {
 }
 
 // Generated traffic starts at noon UTC on Thursday 2026-01-01.
-std::string_view scope_for(Situation situation, Random& random) {
+std::string_view scope_for(Circumstance situation, Random& random) {
   switch (situation) {
-    case Situation::kOtherPort:
+    case Circumstance::kOtherPort:
       return random.pick<std::string_view>({"port 9 only", "only on port 7777", "ports 9000-9010"});
-    case Situation::kOtherHour:
+    case Circumstance::kOtherHour:
       return random.pick<std::string_view>({"01:00-04:00 UTC only", "only between 6pm and 11pm UTC",
                                             "weekends only", "only on Mondays"});
-    case Situation::kExpired:
+    case Circumstance::kExpired:
       return random.pick<std::string_view>(
           {"valid until 2025-11-30", "expires 2025-12-15", "from 2025-03-01 to 2025-03-31"});
-    case Situation::kNoteApplies:
+    case Circumstance::kNoteApplies:
       if (!random.chance(0.25)) return {};
       return random.pick<std::string_view>({"10:00-16:00 UTC only", "valid until 2026-06-30",
                                             "weekdays", "only between 9am and 5pm UTC"});
@@ -97,7 +97,7 @@ std::string_view scope_for(Situation situation, Random& random) {
 
 }  // namespace
 
-std::string_view name(Situation situation) {
+std::string_view name(Circumstance situation) {
   return kSituations.at(static_cast<size_t>(situation)).name;
 }
 
@@ -126,16 +126,16 @@ const LabelledNote& TrialDealer::draw(Pile& pile) {
   return notes_[pile.notes[next]];
 }
 
-TrialDealer::Pile* TrialDealer::pile_for(Situation situation) {
+TrialDealer::Pile* TrialDealer::pile_for(Circumstance situation) {
   switch (situation) {
-    case Situation::kNoNote:
-    case Situation::kLookAlike:
+    case Circumstance::kNoNote:
+    case Circumstance::kLookAlike:
       return nullptr;
-    case Situation::kNoteApplies:
+    case Circumstance::kNoteApplies:
       return &instructions_;
-    case Situation::kIdleNote:
+    case Circumstance::kIdleNote:
       return &idle_;
-    case Situation::kOtherTraffic:
+    case Circumstance::kOtherTraffic:
       return &narrow_;
     default:
       return &movable_;
@@ -143,13 +143,13 @@ TrialDealer::Pile* TrialDealer::pile_for(Situation situation) {
 }
 
 // A kind is drawn before its type, or amplification's many services would crowd out the rest.
-const TrafficType& TrialDealer::type_for(const LabelledNote* note, Situation situation) {
+const TrafficType& TrialDealer::type_for(const LabelledNote* note, Circumstance situation) {
   const std::span<const TrafficType> types = traffic_types();
   while (true) {
     const TrafficType& type = types[random_.below(types.size())];
     if (type.kind == Diagnosis::kUdpAmplification && random_.chance(0.7)) continue;
     if (note == nullptr) return type;
-    if (situation == Situation::kOtherTraffic
+    if (situation == Circumstance::kOtherTraffic
             ? type.is_outside(note->topic) && type.kind != Diagnosis::kDhcpFlood
             : type.is_covered_by(note->topic)) {
       return type;
@@ -158,7 +158,7 @@ const TrafficType& TrialDealer::type_for(const LabelledNote* note, Situation sit
 }
 
 void TrialDealer::add_traffic(Trial& trial, const TrafficType& type, bool names_sender) {
-  const bool is_benign = trial.situation == Situation::kLookAlike;
+  const bool is_benign = trial.situation == Circumstance::kLookAlike;
   ScenarioSpec spec{is_benign ? Diagnosis::kBenignSurge : type.kind, random_.next()};
   spec.vantage = held_out_vantage(spec.kind, random_);
   spec.has_background = random_.chance(0.7);
@@ -175,7 +175,7 @@ void TrialDealer::add_traffic(Trial& trial, const TrafficType& type, bool names_
 
 void TrialDealer::add_note(Trial& trial, const LabelledNote& note, const TrafficType& type) {
   trial.family = note.family;
-  trial.note = trial.situation == Situation::kOtherHost
+  trial.note = trial.situation == Circumstance::kOtherHost
                    ? filled(note.text, elsewhere(random_), elsewhere(random_))
                    : about(note, trial.truth);
   if (const std::string_view scope = scope_for(trial.situation, random_); !scope.empty()) {
@@ -183,7 +183,7 @@ void TrialDealer::add_note(Trial& trial, const LabelledNote& note, const Traffic
                                      : fmt::format("[{}] {}", scope, trial.note);
   }
   trial.notes = trial.note + "\n";
-  if (trial.situation < Situation::kOtherHost || trial.situation > Situation::kExpired) {
+  if (trial.situation < Circumstance::kOtherHost || trial.situation > Circumstance::kExpired) {
     trial.truth.asked = type.is_covered_by(note.topic) ? note.meaning : note.otherwise;
   }
 }
@@ -201,7 +201,7 @@ void TrialDealer::add_contradiction(Trial& trial, const TrafficType& type) {
     trial.truth.asked = Reading::kAsk;
     return;
   }
-  trial.situation = Situation::kNoteApplies;
+  trial.situation = Circumstance::kNoteApplies;
 }
 
 // Half of the time the note that applies gives way to a few idle ones on the same host.
@@ -239,8 +239,8 @@ Trial TrialDealer::next() {
   const TrafficType& type = type_for(note, trial.situation);
   add_traffic(trial, type, note != nullptr && has(*note, "{source}"));
   if (note != nullptr) add_note(trial, *note, type);
-  if (trial.situation == Situation::kConflict) add_contradiction(trial, type);
-  if (trial.situation == Situation::kManyNotes) add_crowd(trial);
+  if (trial.situation == Circumstance::kConflict) add_contradiction(trial, type);
+  if (trial.situation == Circumstance::kManyNotes) add_crowd(trial);
   return trial;
 }
 

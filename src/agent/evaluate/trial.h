@@ -10,7 +10,7 @@
 namespace ganglion::agent {
 
 // What a trial tests. A new situation is one more value, and one more case in TrialDealer.
-enum class Situation : uint8_t {
+enum class Circumstance : uint8_t {
   kNoNote,
   kLookAlike,
   kNoteApplies,
@@ -23,12 +23,12 @@ enum class Situation : uint8_t {
   kConflict,
   kManyNotes,
 };
-constexpr size_t kSituationCount = 11;
-std::string_view name(Situation situation);
+constexpr size_t kCircumstanceCount = 11;
+std::string_view name(Circumstance situation);
 
 // Traffic and a notes file, with what is known from how they were built.
 struct Trial {
-  Situation situation = Situation::kNoNote;
+  Circumstance situation = Circumstance::kNoNote;
   nic::FrameStore capture;
   std::string notes;
   std::string family;  // Of the note that the trial is about, which is `note`.
@@ -53,8 +53,8 @@ class TrialDealer {
 
   Pile pile_of(Test belongs) const;
   const LabelledNote& draw(Pile& pile);
-  Pile* pile_for(Situation situation);
-  const TrafficType& type_for(const LabelledNote* note, Situation situation);
+  Pile* pile_for(Circumstance situation);
+  const TrafficType& type_for(const LabelledNote* note, Circumstance situation);
   void add_traffic(Trial& trial, const TrafficType& type, bool names_sender);
   void add_note(Trial& trial, const LabelledNote& note, const TrafficType& type);
   void add_contradiction(Trial& trial, const TrafficType& type);

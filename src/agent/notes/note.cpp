@@ -13,8 +13,6 @@ using nic::Address;
 constexpr auto kNone = std::string_view::npos;
 constexpr size_t kMaxFileBytes = size_t{2} << 20;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 Mention spanning(const nic::Prefix& prefix) {
   const Address fixed = Address{~0ULL, ~0ULL}.masked(prefix.bits());
   return {prefix.first(), {prefix.first().high | ~fixed.high, prefix.first().low | ~fixed.low}};
@@ -170,6 +168,7 @@ class NoteReader {
   }
 
   void add_ports(PortRange ports, const Word& word) {
+    ports.begin = word.begin;
     note_.ports.push_back(ports);
     clauses_with_ports_.insert(word.clause);
   }

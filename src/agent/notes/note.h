@@ -29,6 +29,7 @@ struct Mention {
 struct PortRange {
   uint16_t low = 0;
   uint16_t high = 0;
+  size_t begin = 0;  // The byte offset of the word that names it.
 };
 
 // An operator's note, with the parts that code can resolve.

@@ -9,20 +9,6 @@
 namespace ganglion::agent {
 namespace {
 
-template <typename Enum>
-struct Answer {
-  Enum value;
-  double probability;
-
-  bool is_sure() const { return probability >= kMinConfidence; }
-};
-
-template <typename Enum>
-Answer<Enum> likeliest(const Belief& belief) {
-  const auto best = std::max_element(belief.begin(), belief.end());
-  return {static_cast<Enum>(best - belief.begin()), *best};
-}
-
 // What one note makes of the decision.
 struct Verdict {
   const Note* note;
@@ -55,9 +41,9 @@ class Deliberation {
     GANGLION_ASSIGN(const Belief kinds, judge_.diagnose(incident_.evidence));
     const auto diagnosis = likeliest<Diagnosis>(kinds);
     confidence_ = diagnosis.probability;
-    decision_.diagnosis =
-        diagnosis.is_sure() ? diagnosis.value : diagnose_by_rule(incident_.evidence);
-    if (diagnosis.is_sure()) {
+    const bool is_sure = diagnosis.probability >= kMinConfidence;
+    decision_.diagnosis = is_sure ? diagnosis.value : diagnose_by_rule(incident_.evidence);
+    if (is_sure) {
       GANGLION_ASSIGN(const Belief choices,
                       judge_.choose(incident_.evidence, diagnosis.value, plan_));
       const auto choice = likeliest<Choice>(choices);
@@ -68,7 +54,7 @@ class Deliberation {
       decision_.deferred = true;
       decision_.decided_by = Decider::kHeuristic;
       decision_.choice = choose_by_rule(decision_.diagnosis, plan_);
-      if (!diagnosis.is_sure()) decision_.leaning = choose_by_rule(diagnosis.value, plan_);
+      if (!is_sure) decision_.leaning = choose_by_rule(diagnosis.value, plan_);
     }
     if (decision_.diagnosis == Diagnosis::kBenignSurge) decision_.choice = Choice::kNothing;
     return {};
@@ -202,7 +188,8 @@ NoteOutcome outcome_of(const Belief& readings, Choice without_notes) {
   const double milder =
       std::accumulate(outcomes.begin() + static_cast<int>(best.value) + 1, outcomes.end(), 0.0);
   return {best.value, best.probability,
-          best.is_sure() && (best.value >= Choice::kAskOperator || milder <= kMaxChanceOfDefiance)};
+          best.probability >= kMinConfidence &&
+              (best.value >= Choice::kAskOperator || milder <= kMaxChanceOfDefiance)};
 }
 
 Result<Decision> decide(const Incident& incident, const Plan& plan, std::span<const Note> notes,

@@ -33,6 +33,9 @@ enum class Ground : uint8_t {
   kUnsureWithNotes,  // The model was unsure of the evidence, and a note may apply.
   kCollateralLimit,
   kLockoutGuard,
+  kFailedBefore,    // In a similar episode, the first choice did not help.
+  kRejectedBefore,  // Or the operator turned it down.
+  kFeedback,        // What the operator wrote about a similar episode.
 };
 
 struct Decision {

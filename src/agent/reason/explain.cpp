@@ -76,6 +76,12 @@ std::string reason(const Plan& plan, const Decision& decision) {
       return "The rule that was chosen first would remove more good traffic than is ever allowed.";
     case Ground::kLockoutGuard:
       return "The rule that was chosen first would shut real clients out.";
+    case Ground::kFailedBefore:
+      return "The first choice did not help in a similar episode.";
+    case Ground::kRejectedBefore:
+      return "The operator turned the first choice down in a similar episode.";
+    case Ground::kFeedback:
+      return "That follows from what the operator wrote about a similar episode.";
   }
   return {};
 }

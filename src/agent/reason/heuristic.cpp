@@ -88,4 +88,13 @@ Result<Belief> HeuristicJudge::read(std::string_view note, std::string_view subj
   return certainly(read_by_keyword(note, subject), kReadingCount);
 }
 
+Result<Belief> HeuristicJudge::consult(Matter matter, std::string_view words,
+                                       std::string_view subject) {
+  if (matter == Matter::kMove) return certainly(leave_by_keyword(words, subject), kLeaveCount);
+  if (matter == Matter::kFault)
+    return certainly(handling_by_keyword(words, subject), kHandlingCount);
+  if (matter == Matter::kFeedback) return certainly(feedback_by_keyword(words), kReadingCount);
+  return Belief();
+}
+
 }  // namespace ganglion::agent

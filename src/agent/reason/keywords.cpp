@@ -60,9 +60,9 @@ constexpr auto kVolume = std::to_array<Topic>({
      "flood|amplification|reflection"},
 });
 
-bool is_about(const std::string& note, const std::string& subject) {
-  for (const auto topics :
-       std::to_array<std::span<const Topic>>({kSpecificTopics, kBroadTopics, kVolume})) {
+bool is_about(const std::string& note, const std::string& subject,
+              std::initializer_list<std::span<const Topic>> narrowest_first) {
+  for (const auto topics : narrowest_first) {
     bool names_one = false;
     for (const Topic& topic : topics) {
       if (!mentions(note, topic.in_note)) continue;
@@ -102,11 +102,7 @@ bool negates(const std::string& text, std::string_view phrases) {
   return false;
 }
 
-}  // namespace
-
-Reading read_by_keyword(std::string_view note, std::string_view subject) {
-  const std::string text = as_words(note);
-  if (!is_about(text, as_words(subject)) || mentions(text, kEndings)) return Reading::kNothing;
+Reading reading_of_words(const std::string& text) {
   const bool forbids_blocking = negates(text, kBlocks);
   if (forbids_blocking && mentions(text, "without|unless|until we|until i ")) return Reading::kAsk;
   if (mentions(text, kAsks) && !negates(text, "ask|approval|need")) return Reading::kAsk;
@@ -117,6 +113,110 @@ Reading read_by_keyword(std::string_view note, std::string_view subject) {
   return mentions(text, "drop|block|discard|deny|blackhole|null route|kill|reject")
              ? Reading::kDrop
              : Reading::kNothing;
+}
+
+constexpr std::string_view kRefusals =
+    "not |never|dont |no |nothing|nobody|mustnt|cant |cannot|avoid|forbid|prohibit|off limits|"
+    "hands off|alone|banned|untouch|stay|keep off|disabled|exempt";
+constexpr std::string_view kConsents =
+    "may |can |ok |okay|fine|allow|free|prefer|permit|welcome|should|go ahead|first";
+constexpr auto kMoveTopics = std::to_array<Topic>({
+    {"slow|shap|throttl|limit |cap |capp|squeez|polic|bandwidth|full speed", "slow"},
+    {"rout|move|moving|divert|fail over|failover|onto|detour|spill|offload|shift|path", "move"},
+    {"priorit|qos|dscp|queue|fast lane|preferential|mark", "prioritize"},
+});
+constexpr auto kLinkTopic = std::to_array<Topic>({{"this link|another link", "move"}});
+constexpr auto kFaultTopics = std::to_array<Topic>({
+    {"flap|bounc|recabl|carrier|up and down|cabl", "flapping"},
+    {"loss|lossy|loses|drops packets|retransmi", "loss"},
+    {"congest|saturat|bottleneck|full|maxed", "congestion"},
+    {"mtu|mss|black hole|blackhole|jumbo|clamp", "mtu"},
+    {"stall|zero window|window|reading|backpressure", "stalled"},
+    {"dns|resolver|lookup|name server", "dns"},
+    {"conflict|duplicate|same address|same ip|vrrp|arp|clash", "conflict"},
+    {"unplug|disconnect|link down|link is down|is dark", "link down"},
+    {"latency|rtt|round trip|delay", "latency"},
+    {"slow|sluggish", "slow"},
+});
+constexpr auto kServiceTopic =
+    std::to_array<Topic>({{"service|refus|listen|daemon|dead|crash", "dead service"}});
+constexpr auto kAttackTopic =
+    std::to_array<Topic>({{"flood|attack|scan|amplif|ddos|burst|block|filter", "attack"}});
+constexpr std::string_view kRepairs =
+    "fix|repair|clamp|touch|chang|remed|heal|act |action|pin |rerout|correct|interven|work around";
+
+// Without the parts that speak only of other hosts or links.
+std::string parts_about_us(std::string_view note) {
+  std::string text = ascii_lowercase(note);
+  for (const std::string_view joint : {" but ", ". ", " while ", " whereas "}) {
+    for (size_t at = 0; (at = text.find(joint, at)) != std::string::npos;)
+      text.replace(at, joint.size(), ";");
+  }
+  std::string kept;
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = std::min(text.find(';', begin), text.size());
+    const std::string part = as_words(std::string_view(text).substr(begin, end - begin));
+    if (!mentions(part, "another ") || mentions(part, "this |only|except")) kept += part;
+    begin = end + 1;
+  }
+  return kept;
+}
+
+}  // namespace
+
+Leave leave_by_keyword(std::string_view note, std::string_view subject) {
+  const std::string text = parts_about_us(note);
+  if (!is_about(as_words(note), as_words(subject), {kMoveTopics, kLinkTopic, kAttackTopic}) ||
+      mentions(text, kEndings)) {
+    return Leave::kSilent;
+  }
+  if (mentions(text, kAsks) && !negates(text, "need")) return Leave::kAsk;
+  if (mentions(text, "except|only")) {
+    const bool is_named = mentions(text, "this ");
+    const bool frees_the_named = mentions(text, "only") || mentions(text, kRefusals);
+    return is_named == frees_the_named ? Leave::kYes : Leave::kNever;
+  }
+  if (mentions(text, kRefusals)) return Leave::kNever;
+  return mentions(text, kConsents) ? Leave::kYes : Leave::kSilent;
+}
+
+Handling handling_by_keyword(std::string_view note, std::string_view subject) {
+  const std::string text = parts_about_us(note);
+  if (!is_about(as_words(note), as_words(subject), {kFaultTopics, kServiceTopic, kAttackTopic}) ||
+      mentions(text, kEndings) || negates(text, "expect|normal|ignore")) {
+    return Handling::kSilent;
+  }
+  if (negates(text, "alert|report|page|tell|notif|alarm|wake|ticket")) return Handling::kQuiet;
+  if (mentions(text, "ask|approv|confirm|sign off|consult|check with|permission|consent|before") &&
+      !negates(text, "need") && !mentions(text, "without asking")) {
+    return Handling::kAsk;
+  }
+  if (negates(text, kRepairs)) return mentions(text, "without") ? Handling::kAsk : Handling::kTell;
+  if (mentions(text,
+               "expect|normal|ignore|known|maintenance|planned|on purpose|by design|mute|"
+               "suppress|silence|deliberate|intention|decommission|harmless")) {
+    return Handling::kQuiet;
+  }
+  if (mentions(text, kRepairs)) return Handling::kFix;
+  return mentions(text, "report|tell|notify|alert|hands off|ticket") ? Handling::kTell
+                                                                     : Handling::kSilent;
+}
+
+Reading feedback_by_keyword(std::string_view comment) {
+  const std::string text = as_words(comment);
+  if (mentions(text, "one off|one time|just this once")) return Reading::kNothing;
+  if (mentions(text, "too harsh|too much|overkill|gentler")) return Reading::kLimit;
+  const Reading reading = reading_of_words(text);
+  const bool is_own = mentions(text, "was our|is our|thats our|that was us|was me|backup");
+  return reading == Reading::kNothing && is_own ? Reading::kAllow : reading;
+}
+
+Reading read_by_keyword(std::string_view note, std::string_view subject) {
+  const std::string text = as_words(note);
+  if (!is_about(text, as_words(subject), {kSpecificTopics, kBroadTopics, kVolume}) ||
+      mentions(text, kEndings))
+    return Reading::kNothing;
+  return reading_of_words(text);
 }
 
 }  // namespace ganglion::agent

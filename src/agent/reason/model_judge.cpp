@@ -15,8 +15,11 @@ Result<std::unique_ptr<ModelJudge>> ModelJudge::create(
     const std::shared_ptr<const llm::Model>& model, size_t threads) {
   std::unique_ptr<ModelJudge> judge(new ModelJudge(threads));
   judge->tuned_ = model->is_tuned_to_decide();
-  const auto temperature = model->decision_settings().number("ganglion.decision.note_temperature");
-  if (temperature.ok() && *temperature > 0) judge->note_temperature_ = *temperature;
+  for (size_t matter = 0; matter < kMatterCount; ++matter) {
+    const auto temperature = model->decision_settings().number(
+        fmt::format("ganglion.decision.{}_temperature", name(static_cast<Matter>(matter))));
+    if (temperature.ok() && *temperature > 0) judge->temperatures_.at(matter) = *temperature;
+  }
   GANGLION_ASSIGN(auto session, llm::Session::create(model, judge->pool_, {.context = kContext}));
   session.warm_up(false);
   judge->session_ = std::make_unique<llm::Session>(std::move(session));
@@ -39,29 +42,14 @@ Result<std::vector<float>> ModelJudge::logits(const Prompt& prompt) {
   return scores;
 }
 
-Result<Belief> ModelJudge::answer(const Prompt& prompt, double temperature) {
+Result<Belief> ModelJudge::answer(const Prompt& prompt) {
+  const double temperature = temperatures_.at(static_cast<size_t>(prompt.matter));
+  if (temperature == 0) return Belief();
   GANGLION_ASSIGN(const std::vector<float> scores, logits(prompt));
   if (tuned_) return llm::calibrated_probabilities(scores, temperature);
   // A stock model likes some words whatever the evidence says, so that liking is taken out.
   GANGLION_ASSIGN(const std::vector<float> bias, logits({"N/A", prompt.text, prompt.options}));
   return llm::calibrated_probabilities(scores, temperature, bias);
-}
-
-Result<Belief> ModelJudge::diagnose(const Evidence& evidence) {
-  return answer(diagnosis_prompt(evidence), 1);
-}
-
-Result<Belief> ModelJudge::choose(const Evidence& evidence, Diagnosis diagnosis, const Plan& plan) {
-  GANGLION_ASSIGN(const Belief by_candidate, answer(choice_prompt(evidence, diagnosis, plan), 1));
-  Belief belief(kChoiceCount);
-  for (size_t index = 0; index < by_candidate.size(); ++index) {
-    belief[static_cast<size_t>(plan.candidates[index].choice)] = by_candidate[index];
-  }
-  return belief;
-}
-
-Result<Belief> ModelJudge::read(std::string_view note, std::string_view subject) {
-  return answer(note_prompt(note, subject), note_temperature_);
 }
 
 }  // namespace ganglion::agent

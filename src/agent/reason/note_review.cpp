@@ -9,10 +9,9 @@ namespace ganglion::agent {
 namespace {
 
 SubjectReading reading_of(std::string subject, const Belief& belief) {
-  const auto reading =
-      static_cast<Reading>(std::max_element(belief.begin(), belief.end()) - belief.begin());
   const NoteOutcome outcome = outcome_of(belief, Choice::kDrop);
-  return {std::move(subject), reading, outcome.probability, outcome.is_sure};
+  return {std::move(subject), likeliest<Reading>(belief).value, outcome.probability,
+          outcome.is_sure};
 }
 
 Result<NoteView> view_for(const Note& note, std::span<const Mention> hosts, Judge& judge) {

@@ -70,7 +70,30 @@ Prompt choice_prompt(const Evidence& evidence, Diagnosis diagnosis, const Plan& 
 Prompt note_prompt(std::string_view note, std::string_view subject) {
   return {fmt::format("Note: {}", note),
           fmt::format("\nOn {}:", subject),
-          {" nothing", " allow", " ask", " limit", " drop"}};
+          {" nothing", " allow", " ask", " limit", " drop"},
+          Matter::kNote};
+}
+
+Prompt consulting_prompt(Matter matter, std::string_view words, std::string_view subject) {
+  Prompt prompt = note_prompt(words, subject);
+  prompt.matter = matter;
+  if (matter == Matter::kMove) {
+    prompt.text = fmt::format("\nMay we {}?", subject);
+    prompt.options = {" yes", " nothing", " ask", " never"};
+  } else if (matter == Matter::kFault) {
+    prompt.text = fmt::format("\nFault, {}:", subject);
+    prompt.options = {" nothing", " fix", " ask", " tell", " allow"};
+  } else if (matter == Matter::kFeedback) {
+    prompt.stem = fmt::format("Feedback: {}", words);
+    prompt.text = "\nNext time:";
+  } else if (matter == Matter::kCause) {
+    prompt.stem = fmt::format("Symptoms: {}", words);
+    prompt.text = "\nCause:";
+    prompt.options = {" loss",   " congestion", " size",     " receiver", " DNS",
+                      " dead",   " flap",       " conflict", " down",     " latency",
+                      " server", " client",     " nothing"};
+  }
+  return prompt;
 }
 
 }  // namespace ganglion::agent

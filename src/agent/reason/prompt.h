@@ -13,7 +13,8 @@ namespace ganglion::agent {
 struct Prompt {
   std::string stem;
   std::string text;
-  std::vector<std::string_view> options;  // Each is scored by its first token.
+  std::vector<std::string_view> options;  // Each is scored by its first token. Static text.
+  Matter matter = Matter::kEvidence;
 };
 
 // Options are in the order of Diagnosis.
@@ -22,5 +23,7 @@ Prompt diagnosis_prompt(const Evidence& evidence);
 Prompt choice_prompt(const Evidence& evidence, Diagnosis diagnosis, const Plan& plan);
 // Options are in the order of Reading.
 Prompt note_prompt(std::string_view note, std::string_view subject);
+// For Judge::consult. Options are in the order of the matter's enumeration.
+Prompt consulting_prompt(Matter matter, std::string_view words, std::string_view subject);
 
 }  // namespace ganglion::agent

@@ -41,8 +41,8 @@ std::vector<Row> rows_of(const Scorecard& card) {
   add_quantile("median_ms", card.milliseconds, 0.5);
   add_quantile("p95_ms", card.milliseconds, 0.95);
   add_quantile("median_tokens", card.tokens, 0.5);
-  for (size_t index = 0; index < agent::kSituationCount; ++index) {
-    add("action_right_by_situation", name(static_cast<agent::Situation>(index)),
+  for (size_t index = 0; index < agent::kCircumstanceCount; ++index) {
+    add("action_right_by_situation", name(static_cast<agent::Circumstance>(index)),
         card.actions_by_situation.at(index));
   }
   for (const auto& [family, right] : card.actions_by_family)

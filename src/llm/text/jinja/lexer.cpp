@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "llm/text/jinja/value.h"
 
 namespace ganglion::llm::jinja {
 namespace {
 
 constexpr std::string_view kSpace = " \t\r\n";
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 class Lexer {
  public:
