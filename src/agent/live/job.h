@@ -63,6 +63,7 @@ struct Precedent {
   std::string remedy;
   std::optional<bool> helped;
   std::optional<bool> operator_agreed;
+  std::string comment;  // What the operator wrote about it, if it had the same target.
 };
 
 // What the loop lends a job for one call.
