@@ -168,7 +168,7 @@ class NoteReader {
   }
 
   void add_ports(PortRange ports, const Word& word) {
-    ports.begin = word.begin;
+    note_.port_offsets.push_back(word.begin);
     note_.ports.push_back(ports);
     clauses_with_ports_.insert(word.clause);
   }

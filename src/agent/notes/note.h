@@ -29,7 +29,6 @@ struct Mention {
 struct PortRange {
   uint16_t low = 0;
   uint16_t high = 0;
-  size_t begin = 0;  // The byte offset of the word that names it.
 };
 
 // An operator's note, with the parts that code can resolve.
@@ -38,6 +37,7 @@ struct Note {
   std::string text;
   std::vector<Mention> mentions;
   std::vector<PortRange> ports;
+  std::vector<size_t> port_offsets;         // Of the word that names each of `ports`.
   std::vector<std::string> portless_words;  // Of the clauses that name no port.
   std::string host_name;  // A machine that it names without an address, such as "web01".
   Schedule schedule;

@@ -117,8 +117,9 @@ class ReferenceFinder {
     for (const Mention& mention : note_.mentions) {
       if (mention.begin == word.begin) found.address = &mention;
     }
-    std::copy_if(note_.ports.begin(), note_.ports.end(), std::back_inserter(found.ports),
-                 [&](const PortRange& ports) { return ports.begin == word.begin; });
+    for (size_t port = 0; port < note_.ports.size(); ++port) {
+      if (note_.port_offsets[port] == word.begin) found.ports.push_back(note_.ports[port]);
+    }
     if (found.address != nullptr) return stretch;
     if (!found.ports.empty()) {
       take_before(stretch, {"port", "ports", "sport", "dport"});

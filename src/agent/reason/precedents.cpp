@@ -7,11 +7,6 @@
 namespace ganglion::agent {
 namespace {
 
-std::string_view comment_of(const auto& precedent) {
-  if constexpr (requires { precedent.comment; }) return precedent.comment;
-  return {};
-}
-
 void revise(Decision& decision, Choice choice, Ground ground) {
   if (choice != decision.choice) decision.ground = ground;
   decision.choice = decision.leaning = choice;
@@ -71,10 +66,10 @@ Result<Belief> read_feedback(std::span<const Precedent> precedents, std::string_
                              int64_t unix_ns, Consultation& consultation) {
   const auto latest = std::find_if(precedents.begin(), precedents.end(), [&](const Precedent& p) {
     return (remedy.empty() || p.remedy.empty() || p.remedy == remedy) &&
-           (p.operator_agreed.has_value() || !comment_of(p).empty());
+           (p.operator_agreed.has_value() || !p.comment.empty());
   });
   if (latest == precedents.end()) return Belief();
-  const std::string wording = feedback_wording(comment_of(*latest), unix_ns);
+  const std::string wording = feedback_wording(latest->comment, unix_ns);
   if (wording.empty()) return Belief();
   return consultation.ask(Matter::kFeedback, wording, {});
 }
