@@ -55,18 +55,41 @@ bool are_alike(const Sample& logins) {
 
 class Sorter {
  public:
-  Sorter(const Episode& episode, const Classifier& classifier)
-      : episode_(episode), classifier_(classifier) {
+  explicit Sorter(const Episode& episode) : episode_(episode) {
     for (const Tally& tally : episode.tallies) {
       if (tally.alarmed) onset_ = std::min(onset_, tally.onset);
     }
   }
 
-  std::optional<Incident> run(const Reservoir& history) {
-    for (const Tally& tally : episode_.tallies) {
-      for (const Observation& o : tally.packets.kept()) sort(o, tally.packets.weight(), true);
+  bool in_episode(const Observation& o) const {
+    if (o.vector == Vector::kTrusted) return false;
+    if (episode_.scope == Scope::kProber && !o.is_probe) return false;
+    const int64_t margin = traits(o.vector).may_be_innocent ? 0 : kTrickleMargin;
+    const Tally& tally = episode_.tally(o.vector);
+    const int64_t onset = tally.alarmed ? tally.onset : onset_;
+    const int64_t end = tally.alarmed ? tally.last_alarm : episode_.last_alarm;
+    return o.time >= onset - margin && o.time <= end + margin &&
+           std::count(episode_.keys.begin(), episode_.keys.end(), scope_key(episode_.scope, o)) > 0;
+  }
+
+  bool precedes_flood(const Observation& o) const {
+    return episode_.scope <= Scope::kHost && o.time < onset_;
+  }
+
+  void add_bystander(const Observation& o) { others_.push_back(o); }
+
+  void add_suspect(Observation o, Vector in_hindsight) {
+    const Vector counted_as = std::exchange(o.vector, in_hindsight);
+    if (o.vector == Vector::kTrusted ||
+        (episode_.scope == Scope::kProber && o.vector != counted_as)) {
+      cleared_[static_cast<size_t>(counted_as)] += o.weight;
+      others_.push_back(o);
+    } else {
+      of(suspects_, o.vector).push_back(o);
     }
-    for (const Observation& o : history.kept()) sort(o, history.weight(), false);
+  }
+
+  std::optional<Incident> finish() {
     for (size_t index = 1; index < kVectorCount; ++index) {
       if (stands(static_cast<Vector>(index))) move_all(suspects_[index], incident_.attack);
     }
@@ -83,33 +106,6 @@ class Sorter {
   }
 
  private:
-  bool in_episode(const Observation& o) const {
-    if (o.vector == Vector::kTrusted) return false;
-    if (episode_.scope == Scope::kProber && !o.is_probe) return false;
-    const int64_t margin = traits(o.vector).may_be_innocent ? 0 : kTrickleMargin;
-    const Tally& tally = episode_.tally(o.vector);
-    const int64_t onset = tally.alarmed ? tally.onset : onset_;
-    const int64_t end = tally.alarmed ? tally.last_alarm : episode_.last_alarm;
-    return o.time >= onset - margin && o.time <= end + margin &&
-           std::count(episode_.keys.begin(), episode_.keys.end(), scope_key(episode_.scope, o)) > 0;
-  }
-
-  void sort(Observation o, float weight, bool claimed) {
-    o.weight *= weight;
-    if (!claimed && !in_episode(o)) {
-      others_.push_back(o);
-      return;
-    }
-    const Vector counted_as = std::exchange(o.vector, classifier_.in_hindsight(o));
-    if (o.vector == Vector::kTrusted ||
-        (episode_.scope == Scope::kProber && o.vector != counted_as)) {
-      cleared_[static_cast<size_t>(counted_as)] += o.weight;
-      others_.push_back(o);
-    } else {
-      of(suspects_, o.vector).push_back(o);
-    }
-  }
-
   // Whether the vector's alarm holds up now that its flows have had time to prove themselves.
   bool stands(Vector vector) {
     const Sample& sample = of(suspects_, vector);
@@ -267,6 +263,9 @@ class Sorter {
     for (const Observation& o : incident_.attack) {
       if (is_session(o.vector)) culprits.insert(session_of(o));
     }
+    incident_.has_tunnels = std::any_of(others_.begin(), others_.end(), [](const Observation& o) {
+      return o.packet.framing.tunnel != nic::Tunnel::kNone;
+    });
     std::erase_if(others_, [&](const Observation& o) {
       const bool from_prober = episode_.scope == Scope::kProber &&
                                (o.is_probe || o.vector != Vector::kTrusted) &&
@@ -282,7 +281,6 @@ class Sorter {
   }
 
   const Episode& episode_;
-  const Classifier& classifier_;
   int64_t onset_ = INT64_MAX;
   ByVector suspects_;
   std::array<double, kVectorCount> cleared_{};
@@ -294,7 +292,41 @@ class Sorter {
 
 std::optional<Incident> conclude(const Episode& episode, const Reservoir& history,
                                  const Classifier& classifier) {
-  return Sorter(episode, classifier).run(history);
+  Sorter sorter(episode);
+  const auto add = [&](const Reservoir& reservoir, bool are_claimed) {
+    for (Observation o : reservoir.kept()) {
+      o.weight *= reservoir.weight();
+      if (are_claimed || sorter.in_episode(o)) {
+        sorter.add_suspect(o, classifier.in_hindsight(o));
+      } else {
+        sorter.add_bystander(o);
+      }
+    }
+  };
+  for (const Tally& tally : episode.tallies) add(tally.packets, true);
+  add(history, false);
+  return sorter.finish();
+}
+
+std::optional<Incident> conclude_so_far(const Episode& episode, Sample claimed,
+                                        const Sample& history, const Hindsight& hindsight) {
+  Sorter sorter(episode);
+  for (const Observation& o : history) {
+    if (sorter.in_episode(o)) {
+      claimed.push_back(o);
+    } else {
+      sorter.add_bystander(o);
+    }
+  }
+  const std::vector<Vector> verdicts = hindsight(claimed);
+  for (size_t index = 0; index < claimed.size(); ++index) {
+    if (!sorter.precedes_flood(claimed[index])) {
+      sorter.add_suspect(claimed[index], verdicts[index]);
+    } else if (verdicts[index] == Vector::kTrusted) {
+      sorter.add_bystander(claimed[index]);
+    }
+  }
+  return sorter.finish();
 }
 
 }  // namespace ganglion::agent

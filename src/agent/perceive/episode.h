@@ -51,6 +51,7 @@ struct Episode {
   double window_packets = 0;
   double peak_packets = 0;             // In any one second.
   int64_t age_to_look = nic::kSecond;  // For Perception::look().
+  uint64_t id = 0;
 
   Tally& tally(Vector vector) { return tallies[static_cast<size_t>(vector)]; }
   const Tally& tally(Vector vector) const { return tallies[static_cast<size_t>(vector)]; }

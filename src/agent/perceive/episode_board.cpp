@@ -42,6 +42,7 @@ Episode* EpisodeBoard::open(Scope scope, const Observation& packet, int64_t wall
     }
     episode =
         episodes_.insert(episode, {.scope = scope, .first = packet, .wall_offset = wall_offset});
+    episode->id = ++opened_;
     ++open_in_scope_[static_cast<size_t>(scope)];
   }
   episode->keys.push_back(scope_key(scope, packet));

@@ -43,6 +43,7 @@ class EpisodeBoard {
   std::array<size_t, 5> open_in_scope_{};
   std::array<LastLookup, 5> last_lookup_{};
   uint64_t refused_ = 0;
+  uint64_t opened_ = 0;
 };
 
 // Whether packets like `example` fall on many hosts of its block and not mainly on a few.

@@ -66,6 +66,8 @@ struct Incident {
   bool found_by_source = false;
   int64_t start = 0;  // On the capture clock.
   int64_t end = 0;
+  // Good traffic came in tunnels too. Only its inner headers are known, so it may be the target's.
+  bool has_tunnels = false;
 };
 
 // Suspects this close to an attack, and like it, are taken to be part of it.

@@ -16,7 +16,26 @@ bool sends_much_of(const Evidence& e, nic::Address source) {
                      [&](const auto& top) { return top.key == source && top.share >= 0.1; });
 }
 
-// Whether `minor` is only another view of `major`, or its victim's replies.
+// Many machines that guess passwords on one host are one campaign.
+bool join_campaign(Incident& campaign, const Incident& member) {
+  const Evidence before = campaign.evidence;
+  if (before.lead() != Vector::kShortLogin || member.evidence.lead() != Vector::kShortLogin ||
+      before.target != member.evidence.target || member.start > campaign.end + kSlack ||
+      campaign.start > member.end + kSlack || campaign.attack.size() > 16384) {
+    return false;
+  }
+  campaign.attack.insert(campaign.attack.end(), member.attack.begin(), member.attack.end());
+  const nic::Address source = member.evidence.top_sources.front().key;
+  std::erase_if(campaign.normal, [&](const Observation& o) { return o.packet.source == source; });
+  campaign.start = std::min(campaign.start, member.start);
+  campaign.end = std::max(campaign.end, member.end);
+  campaign.evidence = measure(campaign.attack);
+  campaign.evidence.start_unix_ns = std::min(before.start_unix_ns, member.evidence.start_unix_ns);
+  return true;
+}
+
+}  // namespace
+
 bool is_part_of(const Incident& minor, const Incident& major) {
   if (minor.start > major.end + kSlack || major.start > minor.end + kSlack) return false;
   const Evidence& a = minor.evidence;
@@ -41,26 +60,6 @@ bool is_part_of(const Incident& minor, const Incident& major) {
   }
   return mainly_from(a, nic::Prefix(b.top_sources.front().key)) && a.packets < b.packets;
 }
-
-// Many machines that guess passwords on one host are one campaign.
-bool join_campaign(Incident& campaign, const Incident& member) {
-  const Evidence before = campaign.evidence;
-  if (before.lead() != Vector::kShortLogin || member.evidence.lead() != Vector::kShortLogin ||
-      before.target != member.evidence.target || member.start > campaign.end + kSlack ||
-      campaign.start > member.end + kSlack || campaign.attack.size() > 16384) {
-    return false;
-  }
-  campaign.attack.insert(campaign.attack.end(), member.attack.begin(), member.attack.end());
-  const nic::Address source = member.evidence.top_sources.front().key;
-  std::erase_if(campaign.normal, [&](const Observation& o) { return o.packet.source == source; });
-  campaign.start = std::min(campaign.start, member.start);
-  campaign.end = std::max(campaign.end, member.end);
-  campaign.evidence = measure(campaign.attack);
-  campaign.evidence.start_unix_ns = std::min(before.start_unix_ns, member.evidence.start_unix_ns);
-  return true;
-}
-
-}  // namespace
 
 bool IncidentLog::add(Incident incident) {
   for (Incident& known : incidents_) {

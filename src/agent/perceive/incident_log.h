@@ -6,6 +6,9 @@
 
 namespace ganglion::agent {
 
+// Whether `minor` is only another view of `major`, or its victim's replies.
+bool is_part_of(const Incident& minor, const Incident& major);
+
 // Keeps the largest incidents, and one for each event where several meters saw it.
 class IncidentLog {
  public:

@@ -9,6 +9,13 @@
 
 namespace ganglion::agent {
 
+// What a meter has learned. Keys are stored, so the hashes that make them must not change.
+struct Baseline {
+  uint64_t key = 0;
+  float packets_per_second = 0;
+  float learned_seconds = 0;
+};
+
 // A leaky bucket whose leak follows what is usual for the thing it measures. Unlike a rate over a
 // fixed window, it catches a burst of a few milliseconds and a slow trickle alike.
 struct alignas(64) Meter {
@@ -74,6 +81,13 @@ struct alignas(64) Meter {
            (threshold.variety == 0 || std::popcount(variety) >= threshold.variety);
   }
 
+  void remember(float packets_per_second, float seconds) {
+    baseline = packets_per_second;
+    learned_seconds = std::min(seconds, kBaselineSeconds);
+    usual_ceiling =
+        kBaselineHeadroom * baseline * std::min(learned_seconds / kSecondsToTrust, 1.0F);
+  }
+
  private:
   static constexpr float kBaselineHeadroom = 4;
   static constexpr float kBaselineSeconds = 300;
@@ -88,9 +102,8 @@ struct alignas(64) Meter {
     // A bucket that never ran empty may be filling with the start of an attack.
     if (!disturbed && onset > window_start) {
       learned_seconds = std::min(learned_seconds + seconds, kBaselineSeconds);
-      baseline += (window_count / seconds - baseline) * std::min(seconds / learned_seconds, 1.0F);
-      usual_ceiling =
-          kBaselineHeadroom * baseline * std::min(learned_seconds / kSecondsToTrust, 1.0F);
+      const float step = std::min(seconds / learned_seconds, 1.0F);
+      remember(baseline + (window_count / seconds - baseline) * step, learned_seconds);
     }
     window_start = now;
     window_count = 0;
@@ -122,6 +135,17 @@ class MeterTable {
     Meter& meter = worth(first) <= worth(other) ? first : other;
     evictions_ += meter.key != 0 ? 1 : 0;
     return meter = Meter{.key = key, .updated = now, .onset = now, .window_start = now};
+  }
+
+  std::vector<Baseline> baselines(float least_rate) const {
+    std::vector<Baseline> found;
+    for (const auto& set : sets_) {
+      for (const Meter& meter : set) {
+        if (meter.baseline >= least_rate)
+          found.push_back({meter.key, meter.baseline, meter.learned_seconds});
+      }
+    }
+    return found;
   }
 
   uint64_t evictions() const { return evictions_; }

@@ -11,6 +11,7 @@ constexpr size_t kBurst = 128;
 constexpr size_t kLookAhead = 12;
 constexpr size_t kBatch = 1024;
 constexpr size_t kHistory = 65536;
+constexpr size_t kHistoryInHarvest = 1024;
 constexpr int kMeterSetBits = 15;
 constexpr int kProberSetBits = 12;
 constexpr int64_t kQuietToClose = 60 * nic::kSecond;
@@ -55,11 +56,12 @@ Incident without_normal(const Incident& incident) {
 
 }  // namespace
 
-Perception::Perception(std::vector<nic::Prefix> protected_prefixes)
+Perception::Perception(std::vector<nic::Prefix> protected_prefixes, Use use)
     : protected_(std::move(protected_prefixes)),
+      use_(use),
       meters_(kMeterSetBits),
       probers_(kProberSetBits),
-      history_(kHistory),
+      history_(use == Use::kHarvest ? kHistoryInHarvest : kHistory),
       batch_(kBatch) {
   alarms_.reserve(4 * kBatch);
   cleared_.reserve(kBatch);
@@ -267,6 +269,7 @@ void Perception::review_batch() {
 
 void Perception::close_episodes_before(int64_t time) {
   for (const Episode& episode : board_.close_before(time)) {
+    if (use_ == Use::kHarvest) continue;
     if (auto incident = conclude(episode, history_, classifier_)) log_.add(*std::move(incident));
   }
 }

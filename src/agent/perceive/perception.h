@@ -31,14 +31,29 @@ struct PerceptionCounters {
   }
 };
 
+// What has come since the last harvest, as weighted samples.
+struct Harvest {
+  struct Claim {
+    Episode episode;  // Its tallies hold no packets.
+    Sample packets;
+  };
+
+  std::vector<Claim> claims;
+  Sample unclaimed;
+  int64_t wall_offset = 0;  // Add it to the times in here to get Unix times.
+};
+
 // Turns frames into incidents, in memory that does not grow with the traffic. For one thread.
 //
 // Each packet is classified and counted as it arrives. Alarms are reviewed a batch at a time, by
 // when most handshakes in the batch have finished, and only then are its packets sampled.
 class Perception {
  public:
+  // Who turns alarms into incidents: look() and finish(), or whoever calls harvest().
+  enum class Use : uint8_t { kConclude, kHarvest };
+
   // With no protected prefixes, every address is protected.
-  explicit Perception(std::vector<nic::Prefix> protected_prefixes = {});
+  explicit Perception(std::vector<nic::Prefix> protected_prefixes = {}, Use use = Use::kConclude);
   Perception(const Perception&) = delete;
   Perception& operator=(const Perception&) = delete;
 
@@ -53,6 +68,13 @@ class Perception {
   // Ends the open episodes and returns all incidents, in order of their start.
   std::vector<Incident> finish();
   PerceptionCounters counters() const;
+
+  // For Use::kHarvest, many times a second. It only copies, so that the slow part of concluding can
+  // be done while packets are observed.
+  Harvest harvest(int64_t unix_ns);
+  Vector in_hindsight(const Observation& o) const { return classifier_.in_hindsight(o); }
+  std::vector<Baseline> baselines() const;
+  void restore(std::span<const Baseline> baselines);
 
  private:
   struct Alarm {
@@ -77,6 +99,7 @@ class Perception {
   void close_episodes_before(int64_t time);
 
   std::vector<nic::Prefix> protected_;
+  Use use_;
   CaptureClock clock_;
   Classifier classifier_;
   SummaryClassifier summaries_{classifier_.flows()};

@@ -26,6 +26,13 @@ class Reservoir {
   float weight() const {
     return kept_.empty() ? 1 : static_cast<float>(seen_) / static_cast<float>(kept_.size());
   }
+  // Appends what was kept, each with its weight, and starts again.
+  void drain_into(std::vector<Observation>& out) {
+    const float each = weight();
+    for (const Observation& o : kept_) out.emplace_back(o).weight *= each;
+    kept_.clear();
+    seen_ = next_kept_ = 0;
+  }
 
  private:
   [[gnu::noinline]] void keep(const Observation& observation) {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "agent/plan/miner.h"
+#include "agent/plan/candidates.h"
 #include "agent/plan/refine.h"
 
 namespace ganglion::agent {
@@ -13,19 +13,6 @@ using rules::Rule;
 
 // Harmful signatures are left out when the harmless ones do this much of the job.
 constexpr double kEnoughWithoutHarm = 0.85;
-
-Candidate tried(Choice choice, std::vector<Rule> rules, const Incident& incident) {
-  const Effect effect = replay(rules, incident);
-  return {choice, std::move(rules), effect};
-}
-
-// Twice what good traffic needs, and at least a hundredth of the attack, rounded up to one digit.
-uint32_t limit_for(const rules::Match& match, const Incident& incident) {
-  const double rate = std::max(
-      {2 * rate_matched(match, incident.normal), rate_matched(match, incident.attack) / 100, 1.0});
-  const double unit = std::pow(10, std::floor(std::log10(rate)));
-  return static_cast<uint32_t>(std::min(std::ceil(rate / unit) * unit, 1e9));
-}
 
 Candidate harmless_part(const std::vector<Rule>& drops, const Incident& incident) {
   Candidate kept = tried(Choice::kDrop, {}, incident);
@@ -40,6 +27,18 @@ Candidate harmless_part(const std::vector<Rule>& drops, const Incident& incident
 
 }  // namespace
 
+Candidate tried(Choice choice, std::vector<Rule> rules, const Incident& incident) {
+  const Effect effect = replay(rules, incident);
+  return {choice, std::move(rules), effect};
+}
+
+uint32_t limit_for(const rules::Match& match, const Incident& incident) {
+  const double rate = std::max(
+      {2 * rate_matched(match, incident.normal), rate_matched(match, incident.attack) / 100, 1.0});
+  const double unit = std::pow(10, std::floor(std::log10(rate)));
+  return static_cast<uint32_t>(std::min(std::ceil(rate / unit) * unit, 1e9));
+}
+
 std::string_view name(Choice choice) {
   constexpr std::array<std::string_view, kChoiceCount> kNames{"drop", "challenge", "rate_limit",
                                                               "ask_operator", "nothing"};
@@ -53,13 +52,24 @@ const Candidate* Plan::find(Choice choice) const {
   return nullptr;
 }
 
+std::vector<Signature> refined_signatures(const Incident& incident) {
+  std::vector<Signature> signatures = mine_signatures(incident);
+  for (Signature& signature : signatures)
+    signature.match = avoid_good_traffic(signature.match, incident);
+  return signatures;
+}
+
 Plan make_plan(const Incident& incident) {
+  return plan_from(refined_signatures(incident), incident);
+}
+
+Plan plan_from(std::span<const Signature> signatures, const Incident& incident) {
   std::vector<Rule> drops;
   std::vector<Rule> challenges;
   bool has_syn = false;
-  for (const Signature& signature : mine_signatures(incident)) {
-    const rules::Match match = avoid_good_traffic(signature.match, incident);
-    const bool is_syn = signature.vector == Vector::kSyn && match.sources.empty();
+  for (const Signature& signature : signatures) {
+    const rules::Match& match = signature.match;
+    const bool is_syn = suits_challenge(signature);
     has_syn |= is_syn;
     drops.push_back({Action::kDrop, match});
     challenges.push_back({is_syn ? Action::kChallenge : Action::kDrop, match});

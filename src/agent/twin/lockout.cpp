@@ -101,7 +101,7 @@ bool locks_out_clients(const rules::Match& match, const Incident& incident) {
       [&](const Observation& o) { return opens_a_service(o) && match.matches(o.packet); });
   if (example == incident.attack.end()) return false;
   if (share_of_seen_clients(match, example->packet, incident.normal) >= kLockoutShare) return true;
-  if (!match.sources.empty()) return false;
+  if (!match.sources.empty() || match.source_net) return false;
   const std::vector<Packet> clients = typical_clients(*example);
   const auto matched = std::count_if(clients.begin(), clients.end(),
                                      [&](const Packet& p) { return match.matches(p); });

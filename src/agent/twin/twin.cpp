@@ -20,9 +20,16 @@ bool has_good_traffic(const Incident& incident) {
   return static_cast<size_t>(proven) >= kPacketsToJudgeBy;
 }
 
+// An outer match takes tunnels too, and the twin knows only what is inside those.
+bool may_cut_tunnels(const rules::Rule& rule, const Incident& incident) {
+  return incident.has_tunnels && rule.match.is_outer() && rule.match.sources.empty();
+}
+
 // Whether finding next to no harm means that there is none.
 bool can_clear(std::span<const rules::Rule> rules, const std::vector<double>& strengths,
                const Incident& incident) {
+  const auto is_blind = [&](const rules::Rule& rule) { return may_cut_tunnels(rule, incident); };
+  if (std::any_of(rules.begin(), rules.end(), is_blind)) return false;
   bool is_sampled = incident.evidence.sampling_rate > 1;
   // During an attack, good samples that resemble it are counted with it.
   size_t earlier = 0;
@@ -82,7 +89,8 @@ Effect replay(std::span<const rules::Rule> rules, const Incident& incident) {
     }
     on_attack.push_back(strength);
     on_normal.push_back(rule.action == rules::Action::kChallenge ? 0 : strength);
-    effect.locks_out |= on_normal.back() > 0.5 && locks_out_clients(rule.match, incident);
+    effect.locks_out |= on_normal.back() > 0.5 && (may_cut_tunnels(rule, incident) ||
+                                                   locks_out_clients(rule.match, incident));
   }
   effect.attack_removed = share_removed(rules, on_attack, incident.attack);
   const double normal_removed = share_removed(rules, on_normal, incident.normal);
