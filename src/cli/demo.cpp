@@ -3,6 +3,7 @@
 #include "agent/synthetic/scenario.h"
 #include "base/atomic_file.h"
 #include "base/text.h"
+#include "cli/demo/live_demo.h"
 #include "cli/judge_options.h"
 #include "cli/report/report.h"
 
@@ -13,6 +14,7 @@ struct Options {
   std::string kind = "udp_amplification";
   int64_t seed = 1;
   std::string save;
+  bool live = false;
   JudgeOptions judge;
 };
 
@@ -33,6 +35,9 @@ Status save(const nic::FrameStore& traffic, const std::string& path) {
 }
 
 Status demo(const Options& options) {
+  if (options.live && (options.kind != Options().kind || options.seed != Options().seed))
+    return invalid("--live has attacks of its own, and takes no --kind or --seed");
+  if (options.live) return live_demo(options.judge);
   GANGLION_ASSIGN(const agent::Diagnosis kind, kind_named(options.kind));
   Report report;
   GANGLION_ASSIGN(const auto model, options.judge.load_and_warn());
@@ -65,7 +70,11 @@ const Registration kDemo([] {
                   "Analyse a generated attack over benign traffic, without and with a site note",
                   {{"--kind", "The kind of incident to generate", &options->kind},
                    {"--seed", "Which variant of it", &options->seed},
-                   {"--save", "Also write the traffic to this pcap file", &options->save}},
+                   {"--save", "Also write the traffic to this pcap file", &options->save},
+                   {.names = "--live",
+                    .help = "Instead, show the live agent at work in a private network",
+                    .target = &options->live,
+                    .excludes = "--save"}},
                   [options] { return demo(*options); }};
   options->judge.declare(command.options);
   return command;

@@ -7,7 +7,7 @@
 #include "agent/reason/traits.h"
 #include "base/text.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 // Each question to a slow model holds the job up until it times out.
@@ -234,4 +234,4 @@ Result<Concern> Counsel::deliberate(Wave& wave, Situation& situation, int64_t no
   return concern;
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

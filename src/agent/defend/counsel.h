@@ -3,7 +3,7 @@
 #include "agent/defend/note_readings.h"
 #include "agent/defend/wave.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // A fast flood of packets that no real client sends, which the twin can all but stop with no harm.
 // On an early sighting that takes a drop: SYNs that need a challenge may be a crowd that is slow
@@ -31,4 +31,4 @@ class Counsel {
   int64_t rests_until_ = 0;
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

@@ -6,7 +6,7 @@
 #include "base/metrics.h"
 #include "base/stopwatch.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 const Config::Registration<DefenceSettings> kDefenceRegistration;
@@ -297,6 +297,9 @@ class Defence final : public Job {
 };
 
 }  // namespace
+}  // namespace ganglion::agent::defend
+
+namespace ganglion::agent {
 
 std::vector<Setting> DefenceSettings::settings() {
   return {{"defence.reflex", "Stop an unmistakable flood before the model has answered", &reflex},
@@ -307,7 +310,7 @@ std::vector<Setting> DefenceSettings::settings() {
 }
 
 Result<std::unique_ptr<Job>> make_defence_job(const JobSetup& setup) {
-  return std::unique_ptr<Job>(std::make_unique<Defence>(setup));
+  return std::unique_ptr<Job>(std::make_unique<defend::Defence>(setup));
 }
 
 }  // namespace ganglion::agent

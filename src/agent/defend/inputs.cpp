@@ -4,7 +4,7 @@
 
 #include "base/stopwatch.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 constexpr size_t kSampleInput = 1;
@@ -101,4 +101,4 @@ Status Inputs::restore(std::string_view saved) {
   return {};
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

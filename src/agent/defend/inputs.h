@@ -4,7 +4,7 @@
 #include "nic/telemetry/record.h"
 #include "nic/telemetry/spreader.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // A lookout for each kind of input. They keep apart because samples may repeat what a tap shows,
 // and flow records tell of the past.
@@ -33,4 +33,4 @@ class Inputs {
   nic::FlowSpreader spreader_;  // Guarded by `spreader_mutex_`.
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

@@ -2,7 +2,7 @@
 
 #include "agent/perceive/conclude.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 constexpr int64_t kMillisecond = nic::kSecond / 1000;
@@ -215,4 +215,4 @@ PerceptionCounters Lookout::counters() {
   return perception_.counters();
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

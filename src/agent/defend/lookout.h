@@ -7,7 +7,7 @@
 #include "agent/defend/wave.h"
 #include "agent/perceive/perception.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // An alarm that has held up, on packets that no wave accounts for.
 struct Sighting {
@@ -65,4 +65,4 @@ class Lookout {
   std::map<uint64_t, Suspicion> suspicions_;
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

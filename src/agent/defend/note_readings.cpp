@@ -3,7 +3,7 @@
 #include "agent/reason/heuristic.h"
 #include "agent/reason/note_review.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 Belief no_idea() {
@@ -80,4 +80,4 @@ Result<Belief> NoteReadings::read(std::string_view note, std::string_view subjec
   return is_followed ? HeuristicJudge().read(note, subject) : no_idea();
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

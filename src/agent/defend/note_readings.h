@@ -6,7 +6,7 @@
 #include "agent/notes/note.h"
 #include "agent/reason/judge.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // A judge that never waits. It names and chooses by the heuristic, and reads each note as the model
 // did after the notes were loaded. It is unsure of whatever it has no reading for, so that neither
@@ -33,4 +33,4 @@ class NoteReadings final : public Judge {
   bool trusts_keywords_ = true;
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

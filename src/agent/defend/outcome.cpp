@@ -3,7 +3,7 @@
 #include "agent/twin/fit.h"
 #include "base/text.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 // Open vSwitch's counters lag by half a second, and a route takes a moment to spread.
@@ -128,4 +128,4 @@ Assessment Outcome::assessment() const {
   return result;
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

@@ -2,7 +2,7 @@
 
 #include "agent/live/job.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // What comes of one remedy, by its counters and by the packets that are seen meanwhile. It works
 // whether the tap lies before the rules, as with nftables, or behind them, as with XDP.
@@ -42,4 +42,4 @@ class Outcome {
   std::vector<double> good_hit_;  // By step.
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

@@ -1,6 +1,6 @@
 #include "agent/defend/traffic_memory.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 bool ThinnedSample::survives(Observation& o) {
   if (o.weight >= least_weight_) return true;
@@ -36,4 +36,4 @@ void TrafficMemory::add(const Observation& o) {
   generations_.back().sample.add(o);
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

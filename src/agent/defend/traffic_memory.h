@@ -4,7 +4,7 @@
 
 #include "agent/perceive/incident.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // A bounded sample whose weights add up, on average, to those of all that was offered.
 class ThinnedSample {
@@ -59,4 +59,4 @@ class TrafficMemory {
   std::deque<Generation> generations_;
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

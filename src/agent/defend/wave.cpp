@@ -4,7 +4,7 @@
 #include "agent/perceive/incident_log.h"
 #include "agent/twin/fit.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 namespace {
 
 // The miner's signatures are meant to leave about this much.
@@ -169,4 +169,4 @@ Wave* Waves::add(bool is_flood) {
   return waves_.size() < (is_flood ? kMaxWaves : kMaxWaves / 2) ? &waves_.emplace_back() : nullptr;
 }
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend

@@ -5,7 +5,7 @@
 #include "agent/defend/outcome.h"
 #include "agent/plan/live_plan.h"
 
-namespace ganglion::agent {
+namespace ganglion::agent::defend {
 
 // A vector, with its reflected service where it has one.
 using Strain = std::pair<Vector, uint16_t>;
@@ -69,4 +69,4 @@ class Waves {
   std::list<Wave> waves_;
 };
 
-}  // namespace ganglion::agent
+}  // namespace ganglion::agent::defend
