@@ -34,12 +34,13 @@ std::string name_of_steps(const Candidate& candidate) {
   return joined(names, "+");
 }
 
+// A limit on everything also hits good traffic that the twin has not met, so it loses a tie.
 bool outdoes(const Candidate& a, const Candidate& b) {
   constexpr double kWorthwhile = 0.005;
   const double gain = a.effect.attack_removed - b.effect.attack_removed;
   const double saving = b.effect.normal_removed.value_or(0) - a.effect.normal_removed.value_or(0);
   return (!a.effect.locks_out || b.effect.locks_out) && gain > -kWorthwhile && saving >= 0 &&
-         (gain > kWorthwhile || saving > kHarmlessCollateral);
+         (gain > kWorthwhile || saving > kHarmlessCollateral || b.choice == Choice::kRateLimit);
 }
 
 // The choice, then what may be tried if it fails. A note's or an operator's word leaves no others.

@@ -18,14 +18,17 @@ bool has_same_culprit(const Evidence& a, const Evidence& b) {
 bool is_more_of(const Wave& wave, const Incident& incident, const std::string& subject) {
   const Evidence& known = wave.incident.evidence;
   const Evidence& seen = incident.evidence;
-  if (wave.incident.found_by_source) {
+  if (known.target.is_v4() != seen.target.is_v4()) return false;
+  if (wave.incident.found_by_source || incident.found_by_source) {
     const bool is_campaign = seen.lead() == Vector::kShortLogin && seen.target == known.target;
-    return subject == wave.subject && (is_campaign || has_same_culprit(known, seen)) &&
-           known.target.is_v4() == seen.target.is_v4();
+    return subject == wave.subject && (is_campaign || has_same_culprit(known, seen));
   }
+  if (subject == wave.subject)
+    return known.target.overlaps(seen.target) || seen.lead() == Vector::kDhcp;
+  // Such as the resets that come with reflected SYN-ACKs.
   const Part& lead = seen.parts.front();
-  return !incident.found_by_source && known.target.overlaps(seen.target) &&
-         (subject == wave.subject || wave.has_strain({lead.vector, lead.reflector_port}));
+  return known.target.overlaps(seen.target) && lead.vector != known.lead() &&
+         wave.has_strain({lead.vector, lead.reflector_port});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "agent/twin/fit.h"
+#include "nic/packet/tunnel.h"
 
 namespace ganglion::agent {
 namespace {
@@ -52,12 +53,25 @@ rules::Range without_outliers(const Histogram<uint32_t>& values) {
   return range;
 }
 
+// On a tunnel's port or protocol, with nothing inside that could be read. No inner match takes it.
+bool is_unopened_tunnel(const nic::Packet& packet) {
+  return packet.framing.tunnel == nic::Tunnel::kNone && nic::may_be_tunnel(packet);
+}
+
+// A match that names the tunnel's port or protocol is outer without saying so.
+rules::Match in_plainest_words(const rules::Match& match) {
+  rules::Match plain = match;
+  plain.headers = rules::Headers::kInner;
+  return plain.is_outer() == match.is_outer() ? plain : match;
+}
+
 // Narrows a match trait by trait, keeping the examples that still fit.
 class Tightener {
  public:
   Tightener(Sample group, const nic::Prefix& target) : group_(std::move(group)) {
     match_.framing = group_.front().packet.framing;
     match_.destination = target;
+    if (is_unopened_tunnel(group_.front().packet)) match_.headers = rules::Headers::kOuter;
   }
 
   rules::Match run(bool found_by_source) {
@@ -191,7 +205,8 @@ Sample largest_group(const Sample& remaining) {
     const Vector vector = o.vector == Vector::kStream ? Vector::kUdp : o.vector;
     const bool later = p.fragment == nic::Fragment::kLater;
     return std::tuple(framing, later ? Vector::kFragment : vector, is_exotic ? -1 : p.next_header,
-                      reachable, reachable && vector == Vector::kReflected ? p.source_port : 0);
+                      reachable, reachable && vector == Vector::kReflected ? p.source_port : 0,
+                      is_unopened_tunnel(p));
   };
   Histogram<decltype(key_of(remaining.front()))> groups;
   for (const Observation& o : remaining) groups.add(key_of(o), o.weight);
@@ -217,8 +232,8 @@ std::vector<Signature> mine_signatures(const Incident& incident) {
     Sample group = largest_group(remaining);
     if (total_weight(group) < kSmallestSignature * total) break;
     const Vector vector = group.front().vector;
-    const rules::Match match =
-        Tightener(std::move(group), incident.evidence.target).run(incident.found_by_source);
+    const rules::Match match = in_plainest_words(
+        Tightener(std::move(group), incident.evidence.target).run(incident.found_by_source));
     if (std::erase_if(remaining,
                       [&](const Observation& o) { return surely_takes(match, o.packet); }) == 0) {
       break;
