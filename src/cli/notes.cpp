@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ctime>
 #include <memory>
 
@@ -17,7 +18,7 @@ struct Options {
 Status show_notes(const Options& options) {
   GANGLION_ASSIGN(const std::vector<agent::Note> notes, agent::load_notes(options.file));
   std::unique_ptr<agent::ModelJudge> model;
-  if (!notes.empty()) {
+  if (!std::all_of(notes.begin(), notes.end(), agent::is_only_a_goal)) {
     GANGLION_ASSIGN(model, options.judge.load_and_warn());
   }
   agent::HeuristicJudge heuristic;
@@ -25,9 +26,17 @@ Status show_notes(const Options& options) {
 
   std::vector<ReviewedNote> reviewed;
   size_t flagged = 0;
+  size_t goals = 0;
   for (const agent::Note& note : notes) {
-    GANGLION_ASSIGN(auto views, review_note(note, judge));
-    reviewed.push_back({&note, std::move(views), note.schedule.has_ended_by(std::time(nullptr))});
+    ReviewedNote& line = reviewed.emplace_back(
+        ReviewedNote{&note, {}, note.schedule.has_ended_by(std::time(nullptr))});
+    if (!is_only_a_goal(note)) {
+      GANGLION_ASSIGN(line.views, review_note(note, judge));
+    }
+    if (looks_like_goal(note)) line.goal = read_goal(note);
+    if (line.goal && line.goal->ok() && ++goals > agent::kMaxGoals) {
+      line.goal = invalid("the limit is {} goals", agent::kMaxGoals);
+    }
     flagged += reviewed.back().flags().empty() ? 0 : 1;
     if (options.json) continue;
     // A long file takes a while, so each note is shown as soon as it is read.
@@ -45,7 +54,7 @@ Status show_notes(const Options& options) {
 const Registration kNotes([] {
   const auto options = std::make_shared<Options>();
   Command command{"notes",
-                  "Show how each site note is understood",
+                  "Show how each site note and goal is understood",
                   {{"FILE", "A file of site notes, one a line", &options->file, true},
                    {"--json", "Print one JSON object", &options->json}},
                   [options] { return show_notes(*options); }};

@@ -21,6 +21,21 @@ TEST(Notes, ShowsScopeEffectAndWhatToCheck) {
   expect_refused({"notes", dir.write("bad", "10.0.0.300 is fine")}, "line 1: '10.0.0.300'");
 }
 
+TEST(Notes, ShowsGoalsAndThoseThatCannotBeRead) {
+  const TempDir dir;
+  const std::string notes =
+      dir.write("notes",
+                "Keep the video stream to 10.0.2.5 port 5004 under 20 ms and 0.1% loss\n"
+                "Keep the calls under 50 ms\n");
+  const Ran ran = ganglion({"notes", notes});
+  for (const char* part : {"traffic to 10.0.2.5 port 5004", "delay under 20 ms, loss under 0.1%",
+                           "looks like a goal", "no address", "2 notes, 1 to check"}) {
+    expect_has(ran.out, part);
+  }
+  EXPECT_EQ(ran.out.find("Effect"), std::string::npos);
+  expect_has(ganglion({"notes", notes, "--json"}).out, R"("delay_ms": 20.0)");
+}
+
 TEST(Notes, TheModelReadsEachKindOfIncidentApart) {
   const auto model = decision_model();
   if (!model) GTEST_SKIP() << "GANGLION_DECISION_MODEL is unset";

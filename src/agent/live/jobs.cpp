@@ -1,11 +1,13 @@
 #include "agent/defend/defence.h"
 #include "agent/live/job_setup.h"
+#include "agent/steer/job.h"
 
 namespace ganglion::agent {
 
 std::vector<JobKind> job_kinds() {
   std::vector<JobKind> kinds;
   kinds.push_back({"defence", make_defence_job});
+  kinds.push_back({"goals", make_goals_job});
   return kinds;
 }
 

@@ -94,6 +94,16 @@ Json effects_of(const ReviewedNote& reviewed) {
   return effects;
 }
 
+Json goal_of(const ReviewedNote& reviewed) {
+  if (!reviewed.goal) return nullptr;
+  if (!reviewed.goal->ok()) return {{"error", reviewed.goal->status().message()}};
+  const agent::Goal& goal = **reviewed.goal;
+  return {{"service", goal.service()},
+          {"destination", goal.destination.to_string()},
+          {"delay_ms", goal.delay ? Json(*goal.delay * 1e3) : Json()},
+          {"loss", goal.loss ? Json(*goal.loss) : Json()}};
+}
+
 }  // namespace
 
 bool ReviewedNote::is_unsure() const {
@@ -108,7 +118,10 @@ std::vector<std::string> ReviewedNote::flags() const {
   if (has_ended) list.emplace_back("its last date has passed");
   if (is_unsure())
     list.emplace_back("the model is unsure of it; name the traffic and say what to do");
-  if (note->mentions.empty() && !note->host_name.empty()) {
+  if (goal && !goal->ok()) {
+    list.push_back("it looks like a goal, but is not pursued: " + goal->status().message());
+  }
+  if (!views.empty() && note->mentions.empty() && !note->host_name.empty()) {
     list.push_back(
         fmt::format("'{}' has no address, so the operator is asked instead", note->host_name));
   }
@@ -118,8 +131,13 @@ std::vector<std::string> ReviewedNote::flags() const {
 std::string as_text(const ReviewedNote& reviewed) {
   const agent::Note& note = *reviewed.note;
   std::string out = fmt::format("Line {}: \"{}\"\n", note.line, note.text);
-  add_section(out, "Covers", wrapped(describe(scope_of(note))));
-  add_section(out, "When", {note.schedule.to_string()});
+  const bool is_goal = reviewed.goal && reviewed.goal->ok();
+  if (is_goal) {
+    add_section(out, "Protects", wrapped((*reviewed.goal)->service()));
+    add_section(out, "Goal", {(*reviewed.goal)->limits()});
+  }
+  if (!reviewed.views.empty()) add_section(out, "Covers", wrapped(describe(scope_of(note))));
+  if (is_goal || !reviewed.views.empty()) add_section(out, "When", {note.schedule.to_string()});
   for (const agent::NoteView& view : reviewed.views) {
     if (reviewed.views.size() > 1) add_section(out, "For", {joined(view.hosts, ", ")});
     add_section(out, "Effect", describe(view));
@@ -142,6 +160,7 @@ std::string as_json(std::span<const ReviewedNote> notes) {
                     {"ended", reviewed.has_ended},
                     {"unsure", reviewed.is_unsure()},
                     {"flags", reviewed.flags()},
+                    {"goal", goal_of(reviewed)},
                     {"effects", effects_of(reviewed)}});
   }
   return Json{{"notes", list}}.dump(2) + "\n";

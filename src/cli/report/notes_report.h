@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/reason/note_review.h"
+#include "agent/steer/goal.h"
 
 namespace ganglion::cli {
 
@@ -8,6 +9,7 @@ struct ReviewedNote {
   const agent::Note* note = nullptr;
   std::vector<agent::NoteView> views;
   bool has_ended = false;
+  std::optional<Result<agent::Goal>> goal;  // If the line looks like one.
 
   bool is_unsure() const;
   // Why the operator should look at it again.

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "base/descriptor.h"
+#include "nic/device/link_speed.h"
 #include "nic/device/netlink.h"
 
 namespace ganglion::nic {
@@ -134,6 +135,13 @@ Result<std::vector<Statistic>> ethtool_statistics(const std::string& interface) 
         {text_of({text + index * ETH_GSTRING_LEN, ETH_GSTRING_LEN}), values[1 + index]});
   }
   return statistics;
+}
+
+double link_speed(const std::string& interface) {
+  ethtool_cmd settings{.cmd = ETHTOOL_GSET};
+  if (!ethtool(interface, &settings)) return 0;
+  const uint32_t megabits = ethtool_cmd_speed(&settings);
+  return megabits == static_cast<uint32_t>(SPEED_UNKNOWN) ? 0 : megabits * 1e6;
 }
 
 size_t receive_queue_count(const std::string& interface) {

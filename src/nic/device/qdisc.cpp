@@ -33,7 +33,68 @@ std::string place_of(const tcmsg& qdisc) {
   return fmt::format("parent {:x}:{:x}", qdisc.tcm_parent >> 16, qdisc.tcm_parent & 0xffff);
 }
 
+constexpr double kSecondsInTick = 64e-9;
+
+void read_rates(Bytes options, TrafficControl& node) {
+  const bool is_tbf = node.kind == "tbf";
+  double wide_rate = 0;  // From 34 Gbit/s up, a rate has an attribute of its own.
+  double wide_ceiling = 0;
+  for_each_attribute(options, [&](int type, Bytes value) {
+    if (is_tbf && type == TCA_TBF_PARMS) {
+      const auto tbf = leading<tc_tbf_qopt>(value);
+      node.rate = node.ceiling = 8.0 * tbf.rate.rate;
+      node.burst_seconds = tbf.buffer * kSecondsInTick;
+      node.limit_bytes = tbf.limit;
+    } else if (is_tbf && type == TCA_TBF_RATE64) {
+      wide_rate = wide_ceiling = 8.0 * static_cast<double>(leading<uint64_t>(value));
+    } else if (!is_tbf && type == TCA_HTB_PARMS) {
+      const auto htb = leading<tc_htb_opt>(value);
+      node.rate = 8.0 * htb.rate.rate;
+      node.ceiling = 8.0 * htb.ceil.rate;
+      node.burst_seconds = htb.cbuffer * kSecondsInTick;
+      node.priority = htb.prio;
+    } else if (!is_tbf && (type == TCA_HTB_RATE64 || type == TCA_HTB_CEIL64)) {
+      (type == TCA_HTB_RATE64 ? wide_rate : wide_ceiling) =
+          8.0 * static_cast<double>(leading<uint64_t>(value));
+    }
+  });
+  node.rate = std::max(node.rate, wide_rate);
+  node.ceiling = std::max(node.ceiling, wide_ceiling);
+}
+
+TrafficControl node_in(Bytes reply, bool is_class) {
+  const auto header = leading<tcmsg>(reply);
+  TrafficControl node{"", is_class, header.tcm_handle, header.tcm_parent};
+  Bytes options;
+  for_each_attribute(after(reply, sizeof header), [&](int type, Bytes value) {
+    if (type == TCA_KIND) node.kind = text_of(value);
+    if (type == TCA_OPTIONS) options = value;
+    if (type == TCA_STATS2) read_counts(value, node.counts);
+  });
+  if (node.kind == (is_class ? "htb" : "tbf")) read_rates(options, node);
+  if (node.kind == "pfifo") node.limit_packets = leading<tc_fifo_qopt>(options).limit;
+  if (node.kind == "bfifo") node.limit_bytes = leading<tc_fifo_qopt>(options).limit;
+  return node;
+}
+
 }  // namespace
+
+Result<std::vector<TrafficControl>> read_traffic_control(const Interface& interface) {
+  GANGLION_ASSIGN(Netlink netlink, Netlink::open(NETLINK_ROUTE));
+  const struct {
+    tcmsg header;
+    nlattr flag;
+  } request{{.tcm_ifindex = interface.index}, {sizeof(nlattr), TCA_DUMP_INVISIBLE}};
+  std::vector<TrafficControl> nodes;
+  for (const uint16_t type : {RTM_GETQDISC, RTM_GETTCLASS}) {
+    GANGLION_TRY(netlink.ask({type, true, bytes_of(request)}, [&](Bytes reply) {
+      const auto header = leading<tcmsg>(reply);
+      if (header.tcm_ifindex != interface.index || header.tcm_parent == TC_H_INGRESS) return;
+      nodes.push_back(node_in(reply, type == RTM_GETTCLASS));
+    }));
+  }
+  return nodes;
+}
 
 Result<std::vector<QueueReading>> read_qdiscs(const Interface& interface) {
   GANGLION_ASSIGN(Netlink netlink, Netlink::open(NETLINK_ROUTE));

@@ -1,0 +1,2 @@
+ganglion_tests(steer ganglion_agent test_packets)
+ganglion_fuzzers(ganglion_agent)
