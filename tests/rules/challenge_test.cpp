@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "packets/lab.h"
 #include "rules/enforce/enforcer.h"
+#include "rules/enforce/printed.h"
 #include "rules/filter_parser.h"
 #include "support/helpers.h"
 

@@ -2,318 +2,34 @@
 //
 //   out ==== in [back end, bridge] on ==== far
 
-#include <arpa/inet.h>
 #include <fcntl.h>
-#include <linux/if_packet.h>
 #include <linux/if_tun.h>
-#include <net/ethernet.h>
 #include <net/if.h>
-#include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
-#include <csignal>
-
-#include "base/process.h"
 #include "base/stopwatch.h"
-#include "nic/packet/builder.h"
-#include "nic/packet/parser.h"
 #include "nic/port/xdp_redirect.h"
-#include "packets/lab.h"
-#include "packets/packets.h"
-#include "rules/enforce/enforcer.h"
-#include "rules/filter_parser.h"
+#include "rules/bridge_lab.h"
 #include "rules/random_match.h"
-#include "support/helpers.h"
 
 namespace ganglion::rules {
 namespace {
 
-using test::fails_with;
-using test::must;
-using Frame = std::vector<uint8_t>;
-
-constexpr Seconds kLife{600};
-
-Rule drop(const std::string& filter) { return {.match = must(parse_filter(filter))}; }
-nic::Prefix prefix(std::string_view text) { return must(nic::Prefix::parse(text)); }
-std::string output_of(const std::string& command) { return must(run_tool({"sh", "-c", command})); }
-
-// Its payload reads as ports 53 and 443, to catch a back end that finds ports in a later fragment.
-Frame frame_of(const nic::Packet& packet) {
-  Frame payload{0, 53, 1, 187};
-  payload.resize(1500, 2);
-  return build_frame(packet, payload).bytes;
-}
-
-// Puts IPv4 options, or an IPv6 extension header, into a plain frame.
-void add_options(Frame& frame, bool v4) {
-  const auto put = [&](size_t at, uint32_t value) {
-    frame[at] = value >> 8;
-    frame[at + 1] = value;
-  };
-  if (!v4) {
-    const uint8_t next = std::exchange(frame[20], 60);
-    frame.insert(frame.begin() + 54, {next, 0, 1, 4, 0, 0, 0, 0});
-    return put(18, frame.size() - 54);
-  }
-  frame.insert(frame.begin() + 34, {1, 1, 1, 1});
-  frame[14] = 0x46;
-  put(16, frame.size() - 14);
-  put(24, 0);
-  uint32_t sum = 0;
-  for (size_t at = 14; at < 38; at += 2) sum += nic::load_be16(&frame[at]);
-  put(24, 0xffff - ((sum - 1) % 0xffff + 1));
-}
-
-struct Traffic {
-  void add(Frame frame) {
-    nic::Bytes payload;
-    const nic::Frame view{frame, 0, static_cast<uint32_t>(frame.size())};
-    ASSERT_EQ(parse(view, packets.emplace_back(), payload), nic::ParseOutcome::kParsed);
-    frames.push_back(std::move(frame));
-  }
-
-  std::vector<Frame> frames;
-  std::vector<nic::Packet> packets;
-};
-
-Traffic mixed_traffic() {
-  Random random(8);
-  Traffic traffic;
-  const std::vector<nic::Framing> framings = test::every_framing();
-  for (size_t index = 0; index < 800; ++index) {
-    const bool v4 = random.chance(0.5);
-    nic::Framing framing = framings[index % 4 == 0 ? random.below(framings.size()) : 0];
-    if (index % 8 == 1) framing = framings[random.between(1, 2)];
-    if (index % 32 == 1) framing.vlans[0] = 8;
-    Frame frame = frame_of(test::random_packet(random, framing, v4));
-    if (index % 8 == 2) add_options(frame, v4);
-    traffic.add(std::move(frame));
-  }
-  return traffic;
-}
-
-Frame udp_to(std::string_view destination) {
-  return frame_of({.source = prefix("10.9.9.9").first(),
-                   .destination = prefix(destination).first(),
-                   .payload_length = 20,
-                   .source_port = 53,
-                   .destination_port = 443,
-                   .source_mac = {2, 0, 0, 0, 0, 1},
-                   .protocol = nic::protocol::kUdp,
-                   .ttl = 64});
-}
-
-class Conformance : public test::Lab, public ::testing::WithParamInterface<std::string> {
+class Conformance : public BridgeLab, public ::testing::WithParamInterface<std::string> {
  protected:
-  void SetUp() override {
-    Lab::SetUp();
-    if (IsSkipped() || HasFatalFailure()) return;
-    add_cable("out", "in");
-    add_cable("on", "far");
-    if (is("ovs")) {
-      start_ovs();
-    } else {
-      shell(
-          "ethtool -K in rxvlan off >/dev/null && ip link add br0 type bridge && "
-          "ip link set in master br0 && ip link set on master br0 && ip link set br0 up");
-    }
-    sender_ = packet_socket("out", 0);
-    receiver_ = packet_socket("far", ETH_P_ALL);
-  }
-
-  void TearDown() override {
-    for (const pid_t daemon : daemons_) {
-      kill(daemon, SIGKILL);
-      waitpid(daemon, nullptr, 0);
-    }
-    Lab::TearDown();
-  }
-
-  static bool is(std::string_view back_end) { return GetParam() == back_end; }
-  static Enforcer open(Limits limits = {kMaxRules, 8, 32}) {
-    return must(Enforcer::open(GetParam(), "in", limits));
-  }
-
-  // OVS brings its datapath and its counters up to date a moment after a change.
-  static void settle() {
-    if (is("ovs")) shell("ovs-appctl revalidator/purge");
-  }
-
-  // Which of the frames come out at the far end. Each is known by its destination MAC.
-  std::vector<bool> pass(std::vector<Frame> frames) {
-    constexpr size_t kAtOnce = 32;
-    settle();
-    std::vector<bool> passed(frames.size());
-    for (size_t index = 0; index < frames.size(); ++index) {
-      send_as(index, frames[index]);
-      if (index % kAtOnce == kAtOnce - 1) drain(passed);
-    }
-    // OVS may send a batch out of order.
-    drain(passed);
-    drain(passed);
-    return passed;
-  }
-
-  bool passes(const Frame& frame) { return pass({frame})[0]; }
-
-  // Checks the packets and the counters against the matcher. Returns how many were dropped.
-  size_t expect_agreement(Enforcer& enforcer, const Traffic& traffic,
-                          const Allowlist& allowed = {}) {
-    settle();
-    const Holdings before = must(enforcer.list());
-    const std::vector<bool> passed = pass(traffic.frames);
-    std::vector<uint64_t> counts(before.rules.size());
-    size_t wrong = 0;
-    for (size_t index = 0; index < passed.size(); ++index) {
-      const nic::Packet& p = traffic.packets[index];
-      size_t taker = 0;
-      while (taker < counts.size() && !before.rules[taker].rule.match.matches(p)) ++taker;
-      bool is_dropped = taker < counts.size();
-      for (const auto& entry : allowed.sources) is_dropped &= !entry.contains(p.source);
-      for (const auto& entry : allowed.destinations) is_dropped &= !entry.contains(p.destination);
-      if (is_dropped) ++counts[taker];
-      if (passed[index] == is_dropped && ++wrong <= 3) {
-        ADD_FAILURE() << "packet " << index << (is_dropped ? " got through" : " was lost");
-      }
-    }
-    settle();
-    const Holdings after = must(enforcer.list());
-    for (size_t index = 0; index < counts.size(); ++index) {
-      const Counters& was = before.rules[index].counters;
-      const Counters& now = after.rules.at(index).counters;
-      const std::string label = label_of(before.rules[index].rule);
-      EXPECT_EQ(now.packets - was.packets, counts[index]) << label;
-      EXPECT_EQ(now.dropped - was.dropped, counts[index]) << label;
-    }
-    return std::count(passed.begin(), passed.end(), false);
-  }
-
-  // All that the data plane holds, whoever's it is.
-  static std::string everything() {
-    if (!is("ovs")) return output_of("nft -s list ruleset; ip link show in");
-    return output_of(
-        "ovs-ofctl -OOpenFlow13 --no-stats dump-flows br0 | sort; "
-        "ovs-ofctl -OOpenFlow13 dump-meters br0");
-  }
-
- private:
-  static Descriptor packet_socket(const char* interface, uint16_t protocol) {
-    Descriptor made(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
-    const sockaddr_ll address{AF_PACKET, htons(protocol),
-                              static_cast<int>(if_nametoindex(interface))};
-    EXPECT_EQ(bind(made.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    return made;
-  }
-
-  void send_as(uint32_t number, Frame& frame) {
-    frame[1] = 0xaa;
-    std::memcpy(&frame[2], &number, sizeof number);
-    ASSERT_EQ(send(sender_.get(), frame.data(), frame.size(), 0), std::ssize(frame));
-  }
-
-  // Sends a frame that is not IP, and receives until that arrives.
-  void drain(std::vector<bool>& passed) {
-    Frame frame{2, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 1, 0x88, 0xb5};
-    frame.resize(60);
-    send_as(UINT32_MAX, frame);
-    pollfd waiting{receiver_.get(), POLLIN};
-    while (poll(&waiting, 1, 20'000) == 1 && recv(receiver_.get(), frame.data(), 6, 0) == 6) {
-      if (frame[1] != 0xaa) continue;
-      const auto number = nic::load_native<uint32_t>(&frame[2]);
-      if (number == UINT32_MAX) return;
-      passed.at(number) = true;
-    }
-    throw std::runtime_error("nothing gets through");
-  }
-
-  void start_daemon(const std::string& command) {
-    const pid_t child = fork();
-    ASSERT_GE(child, 0);
-    if (child == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      execlp("sh", "sh", "-c",
-             ("exec " + command + " --pidfile -vconsole:off -vsyslog:off").c_str(), nullptr);
-      _exit(127);
-    }
-    daemons_.push_back(child);
-  }
-
-  void start_ovs() {
-    for (const char* name : {"OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR"}) {
-      setenv(name, folder_.path().c_str(), 1);
-    }
-    shell("ovsdb-tool create $OVS_DBDIR/conf.db");
-    start_daemon("ovsdb-server $OVS_DBDIR/conf.db --remote=punix:$OVS_RUNDIR/db.sock");
-    ASSERT_TRUE(test::eventually([] { return run_tool({"ovs-vsctl", "--no-wait", "init"}).ok(); }));
-    start_daemon("ovs-vswitchd --disable-system");
-    shell(
-        "ovs-vsctl --timeout=60 add-br br0 -- set bridge br0 datapath_type=netdev -- "
-        "add-port br0 in -- add-port br0 on && ovs-ofctl set-frags br0 nx-match");
-  }
-
-  test::TempDir folder_;
-  std::vector<pid_t> daemons_;
-  Descriptor sender_;
-  Descriptor receiver_;
+  std::string back_end() const override { return GetParam(); }
 };
-
-struct Row {
-  std::string filter;
-  std::string ovs_lacks;
-  std::string nftables_lacks;
-};
-
-std::vector<Row> table() {
-  const std::string v4 = "dst net 10.0.0.0/23 and ";
-  const std::string v6 = "dst net 2001:db8::/64 and ";
-  const std::string tcp6 = v6 + "tcp and ";
-  return {
-      {"dst host 10.0.0.1"},
-      {"dst net 10.0.0.0/24"},
-      {"dst host 2001:db8::2"},
-      {"dst net 2001:db8::/120"},
-      {"dst net 2001:db8::/32"},
-      {v4 + "udp src port 53"},
-      {v4 + "(tcp src portrange 50-79 or tcp src portrange 1024-65535) and tcp dst port 443"},
-      {v4 + "udp src portrange 0-60"},
-      {v4 + "(ip[9] = 0 or ip[9] >= 18)"},
-      {v4 + "udp and ip[6:2] & 0x1fff != 0"},
-      {v4 + "ip[6:2] & 0x1fff = 0"},
-      {v4 + "(tcp[13] = 0x02 or tcp[13] = 0x10)"},
-      {v4 + "icmp[0] = 3 and icmp[1] = 0"},
-      {v4 + "ip[8] >= 48 and ip[8] <= 52"},
-      {v4 + "(src host 10.0.3.232 or src host 10.0.3.234)"},
-      {v4 + "not src host 10.0.3.233", "spared sources"},
-      {v4 + "(ip[2:2] <= 60 or ip[2:2] >= 1228)", "packet length"},
-      {v4 + "tcp[12] >> 4 = 6", "TCP header length"},
-      {v4 + "tcp[20:4] != 0x020405b4", "TCP header length"},
-      {v4 + "tcp[14:2] = 0", "TCP window"},
-      {v4 + "udp src portrange 1-65534 and udp dst portrange 1-2000 and ip[8] >= 9", "512 flows"},
-      {"ether src 02:00:00:00:00:02 and dst host 10.0.0.2"},
-      {"vlan 7 and " + v4 + "udp"},
-      {"vlan 7 and dst host 2001:db8::1"},
-      {"vlan 7 and vlan 300 and " + v4 + "tcp", "one VLAN tag", "one VLAN tag"},
-      {v6 + "src host 2001:db8::3e8 and ip6[7] = 64"},
-      {v6 + "udp src port 53", "IPv6 protocol"},
-      {v6 + "ip6[6] = 44", "IPv6 protocol"},
-      {v6 + "icmp6 and ip6[40] = 8 and ip6[41] = 3", "IPv6 protocol"},
-      {v6 + "ip6[4:2] + 40 >= 88 and ip6[4:2] + 40 <= 1248", "packet length"},
-      {tcp6 + "ip6[53] = 0x12 and ip6[54:2] > 0", "TCP window"},
-      {tcp6 + "ip6[60:4] = 0x0101080a and not src host 2001:db8::3e9", "spared sources"},
-  };
-}
 
 TEST_P(Conformance, EachRuleAgreesWithTheTwinOrIsRefusedByName) {
-  const Traffic traffic = mixed_traffic();
+  const std::vector<Frame> traffic = mixed_traffic();
   Enforcer enforcer = open();
-  for (const Row& row : table()) {
+  for (const Row& row : conformance_rows()) {
     SCOPED_TRACE(row.filter);
     const Rule rule = drop(row.filter);
     const auto installed = enforcer.install({rule}, kLife);
-    const std::string lacks = is("ovs") ? row.ovs_lacks : is("nftables") ? row.nftables_lacks : "";
+    const std::string lacks = is("ovs") || is("tc") ? row.flow_table_lacks
+                              : is("nftables")      ? row.nftables_lacks
+                                                    : "";
     if (!lacks.empty()) {
       EXPECT_TRUE(fails_with(installed.status(), lacks));
       EXPECT_EQ(installed.status().code(), Code::kUnsupported);
@@ -328,13 +44,13 @@ TEST_P(Conformance, EachRuleAgreesWithTheTwinOrIsRefusedByName) {
 }
 
 TEST_P(Conformance, TheFirstOfManyRandomRulesDecidesAndTheAllowlistWins) {
-  const Traffic traffic = mixed_traffic();
+  const std::vector<Frame> traffic = mixed_traffic();
   Enforcer enforcer = open();
   Random random(3);
   std::vector<Rule> rules;
   std::vector<std::string> ids;
-  while (rules.size() < 150) {
-    const Rule rule{.match = random_match(random, traffic.packets[random.below(800)])};
+  while (rules.size() < (is("tc") ? 40 : 150)) {
+    const Rule rule{.match = random_match(random, packet_in(traffic[random.below(800)]))};
     const Result<Rule> admitted = enforcer.admit(rule);
     if (!admitted.ok()) {
       ASSERT_EQ(admitted.status().code(), Code::kUnsupported) << admitted.status().message();
@@ -362,13 +78,38 @@ TEST_P(Conformance, TheFirstOfManyRandomRulesDecidesAndTheAllowlistWins) {
   EXPECT_GT(expect_agreement(enforcer, traffic), 0U);
 }
 
-TEST_P(Conformance, ATunnelIsNotTakenForItsOuterHeaders) {
+TEST_P(Conformance, OnlyAnOuterRuleTakesATunnelByItsOuterHeaders) {
   Enforcer enforcer = open();
-  must(enforcer.install({drop("dst host 198.18.0.2"), drop("dst host 2001:db8:ffff::2")}, kLife));
-  Traffic traffic = mixed_traffic();
-  traffic.add(udp_to("198.18.0.2"));
+  std::vector<Rule> rules{drop("dst host 198.18.0.2"), drop("dst host 2001:db8:ffff::2")};
+  must(enforcer.install(rules, kLife));
+  std::vector<Frame> traffic = mixed_traffic();
+  traffic.push_back(udp_to("198.18.0.2"));
   EXPECT_EQ(expect_agreement(enforcer, traffic), 1U);
-  EXPECT_TRUE(fails_with(enforcer.admit(drop("dst host ::1 and ip6[6] = 47")).status(), "tunnel"));
+
+  for (Rule& rule : rules) rule.match.headers = Headers::kOuter;
+  EXPECT_EQ(must(enforcer.install(rules, kLife)).at(1).rule, rules[1]);
+  const size_t tunnelled = std::count_if(traffic.begin(), traffic.end(), [](const Frame& frame) {
+    const nic::Framing framing = packet_in(frame).framing;
+    return framing.tunnel != nic::Tunnel::kNone && framing.vlan_count == 0;
+  });
+  EXPECT_GT(tunnelled, 100U);
+  EXPECT_EQ(expect_agreement(enforcer, traffic), tunnelled + 1);
+}
+
+TEST_P(Conformance, ARuleOnWrappedHeadersAgreesOrIsRefused) {
+  const std::vector<Frame> traffic = mixed_traffic();
+  Enforcer enforcer = open();
+  std::vector<Rule> rules;
+  for (const Frame& frame : traffic) {
+    const nic::Packet packet = packet_in(frame);
+    if (!is_wrapped(packet.framing) || rules.size() == 40) continue;
+    rules.push_back({.match = {packet.framing, nic::Prefix(packet.destination)}});
+    EXPECT_EQ(enforcer.admit(rules.back()).status().code(),
+              is("wire") ? Code::kOk : Code::kUnsupported);
+  }
+  if (!is("wire")) return;
+  must(enforcer.install(rules, kLife));
+  EXPECT_GE(expect_agreement(enforcer, traffic), 40U);
 }
 
 TEST_P(Conformance, ARateLimitLetsItsRateThrough) {
@@ -399,16 +140,9 @@ TEST_P(Conformance, RulesExpireAfterTheirProcessIsKilledUnlessRenewed) {
   const std::vector<Rule> rules{drop("dst host 10.0.0.1"), drop("dst host 2001:db8::1"),
                                 drop("dst host 10.0.0.2")};
   const std::vector<Frame> frames{udp_to("10.0.0.1"), udp_to("2001:db8::1"), udp_to("10.0.0.2")};
-  const pid_t child = fork();
-  ASSERT_GE(child, 0);
-  if (child == 0) {
-    auto doomed = Enforcer::open(GetParam(), "in");
-    if (doomed.ok() && doomed->install(rules, Seconds(4)).ok()) raise(SIGKILL);
-    _exit(1);
-  }
-  int status = 0;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  ASSERT_TRUE(WIFSIGNALED(status));
+  const Seconds life(is("tc") ? 20 : 3);  // tc runs under emulation.
+  die_during([&] { return open().install(rules, life).ok(); });
+  const Stopwatch age;
   EXPECT_EQ(pass(frames), std::vector({false, false, false}));
 
   settle();
@@ -416,13 +150,13 @@ TEST_P(Conformance, RulesExpireAfterTheirProcessIsKilledUnlessRenewed) {
   const Holdings found = must(heir.list());
   ASSERT_EQ(found.rules.size(), 3U);
   EXPECT_EQ(found.rules[1].rule.match, rules[1].match);
-  EXPECT_LE(found.rules[1].remaining, Seconds(4));
+  EXPECT_LE(found.rules[1].remaining, life);
   const HeldRule renewed = must(heir.install({rules[2]}, kLongestLife)).at(0);
   EXPECT_EQ(renewed.id, found.rules[2].id);
   EXPECT_EQ(renewed.counters.dropped, 1U);
   EXPECT_NEAR(renewed.remaining.count(), kLongestLife.count(), 60);
 
-  sleep(4);
+  usleep(static_cast<useconds_t>(std::max(life.count() - age.seconds(), 0.0) * 1e6));
   for (int tries = 0; tries < 30 && !(passes(frames[0]) && passes(frames[1])); ++tries) {
     usleep(200'000);
   }
@@ -433,11 +167,15 @@ TEST_P(Conformance, RulesExpireAfterTheirProcessIsKilledUnlessRenewed) {
 }
 
 TEST_P(Conformance, OthersRulesKeepWorkingAndClearingLeavesNoTrace) {
-  shell(is("ovs")
+  // A wire is alone on its ports, so there the others' rule stands behind it.
+  const std::string at = is("wire") ? "egress device on" : "ingress device in";
+  shell(is("tc") ? "tc qdisc add dev in clsact && tc filter add dev in ingress protocol ip flower "
+                   "dst_ip 10.0.0.3 action drop"
+        : is("ovs")
             ? "ovs-ofctl -OOpenFlow13 add-meter br0 meter=1,pktps,band=type=drop,rate=9 && "
               "ovs-ofctl add-flow br0 ip,nw_dst=10.0.0.3,actions=drop"
-            : "nft 'add table netdev theirs; add chain netdev theirs c { type filter hook "
-              "ingress device in priority 0; }; add rule netdev theirs c ip daddr 10.0.0.3 drop'");
+            : "nft 'add table netdev theirs; add chain netdev theirs c { type filter hook " + at +
+                  " priority 0; }; add rule netdev theirs c @nh,128,32 0x0a000003 drop'");
   Enforcer neighbour = must(Enforcer::open(GetParam(), "on"));
   if (is("xdp")) shell("ethtool -K on rxvlan off >/dev/null");
   must(neighbour.install({{Action::kRateLimit, drop("dst host 10.0.0.2").match, 1}}, kLife));
@@ -498,11 +236,24 @@ TEST_P(Conformance, HoldsItsFullNumberOfRules) {
 }
 
 TEST_P(Conformance, SaysWhatStandsInItsWayAndLeavesThatAlone) {
-  const auto refusal = [] { return open().install({drop("dst host 10.0.0.1")}, kLife).status(); };
+  const auto refusal = [this] {
+    return open().install({drop("dst host 10.0.0.1")}, kLife).status();
+  };
   if (is("ovs")) {
     shell("ovs-ofctl set-frags br0 normal");
     EXPECT_TRUE(fails_with(refusal(), "set-frags br0 nx-match"));
     EXPECT_TRUE(fails_with(Enforcer::open("ovs", "far").status(), "far"));
+  } else if (is("wire")) {
+    Enforcer idle = must(Enforcer::open("wire", "far"));
+    EXPECT_TRUE(fails_with(idle.admit(drop("dst host 10.0.0.1")).status(), "no wire runs on far"));
+  } else if (is("tc")) {
+    const std::string before = everything();
+    Settings settings;
+    settings.offload = "require";
+    Enforcer strict = must(Enforcer::open("tc", "in", {}, settings));
+    EXPECT_TRUE(
+        fails_with(strict.install({drop("dst host 10.0.0.1")}, kLife).status(), "tc refused"));
+    EXPECT_EQ(everything(), before);
   } else if (is("xdp")) {
     shell("ethtool -K in rxvlan on >/dev/null");
     EXPECT_TRUE(fails_with(refusal(), "ethtool -K in rxvlan off"));
@@ -521,10 +272,10 @@ TEST_P(Conformance, SaysWhatStandsInItsWayAndLeavesThatAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(BackEnds, Conformance, ::testing::ValuesIn(back_end_names()),
+INSTANTIATE_TEST_SUITE_P(BackEnds, Conformance, ::testing::Values("nftables", "ovs", "xdp"),
                          [](const auto& instance) { return instance.param; });
 
-using XdpInDriver = test::Lab;
+using XdpInDriver = RuleLab;
 
 TEST_F(XdpInDriver, AttachesDropsAndLeaves) {
   const Descriptor tap(::open("/dev/net/tun", O_RDWR | O_CLOEXEC));

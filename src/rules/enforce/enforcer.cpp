@@ -1,68 +1,53 @@
 #include "rules/enforce/enforcer.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
-#include <cerrno>
-#include <charconv>
-
-#include "base/descriptor.h"
-#include "base/random.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
-#include "rules/enforce/kernel.h"
+#include "rules/enforce/kinds.h"
+#include "rules/enforce/place.h"
+#include "rules/enforce/reaper.h"
+#include "rules/enforce/soundness.h"
 #include "rules/normal_form.h"
-#include "rules/tcpdump_filter.h"
 
 namespace ganglion::rules {
 namespace {
 
-struct Kind {
-  std::string_view name;
-  Result<std::unique_ptr<BackEnd>> (*make)(const nic::Interface&);
-};
-constexpr std::array kKinds{Kind{"nftables", nftables_back_end}, Kind{"ovs", ovs_back_end},
-                            Kind{"xdp", xdp_back_end}};
-
-Result<Descriptor> take_turn() {
-  constexpr const char* kPath = "/run/ganglion-rules.lock";
-  Descriptor lock(open(kPath, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-  if (!lock.valid()) return errno_failure(fmt::format("rules need root: cannot open {}", kPath));
-  while (flock(lock.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) return errno_failure(fmt::format("cannot lock {}", kPath));
-  }
-  return lock;
+Result<Descriptor> take_turn(const std::string& back_end, const std::string& interface) {
+  GANGLION_ASSIGN(const Place place, Place::of(back_end, interface));
+  return place.take_turn();
 }
 
-std::string beyond_every_back_end(const Match& match) {
-  const nic::Framing& framing = match.framing;
-  if (framing.tunnel != nic::Tunnel::kNone) return "headers inside a tunnel";
-  if (framing.mpls_count > 0) return "MPLS";
-  if (framing.pppoe) return "PPPoE";
-  if (framing.opaque) return "this wrapping";
-  if (match.is_outer()) return "outer headers";
-  if (match.source_net) return "a source prefix";
-  size_t ranges = 0;
-  for (const Condition& condition : match.conditions) ranges += condition.ranges.size();
-  if (ranges > kMaxRangesInRule) return fmt::format("more than {} ranges", kMaxRangesInRule);
-  if (match.sources.size() + match.spared_sources.size() > kMaxSourcesInRule) {
-    return fmt::format("more than {} sources", kMaxSourcesInRule);
+Result<nic::Interface> interface_for(const Kind& kind, const std::string& name) {
+  if (!kind.is_on_kernel_interface) return nic::Interface{name};
+  Result<nic::Interface> found = nic::find_interface(name);
+  if (!found.ok()) {
+    // Its rules may have left something behind.
+    const Result<Place> place = Place::of(std::string(kind.name), name);
+    if (!place.ok() || !place->due()) return found;
+    return nic::Interface{name};
   }
-  return "";
+  // Routes and queues do not look at the link's header.
+  if (!found->is_ethernet && kind.expiry != Expiry::kOwnThenReaper) {
+    return failure(Code::kUnsupported, "{} is not Ethernet", name);
+  }
+  if (!is_plain_name(found->name)) {
+    return invalid("an interface's name may hold only letters, digits, '_', '.' and '-'");
+  }
+  return found;
 }
 
-Status check_action(const Rule& rule) {
-  if (rule.action != Action::kRateLimit && rule.packets_per_second != 0) {
-    return invalid("only a rate limit has a rate");
+// How long the first of the rules has to go after the change.
+std::optional<Seconds> first_to_end(const Holdings& before, const Change& change) {
+  std::optional<Seconds> first;
+  const auto see = [&](const HeldRule& held) {
+    first = std::min(first.value_or(held.remaining), held.remaining);
+  };
+  const Holdings placed{change.placed};
+  for (const HeldRule& held : before.rules) {
+    const bool goes = std::count(change.removed.begin(), change.removed.end(), held.id) > 0;
+    if (!goes && placed.find(held.id) == nullptr) see(held);
   }
-  if (rule.action == Action::kRateLimit &&
-      (rule.packets_per_second == 0 || rule.packets_per_second > kMaxPacketsPerSecond)) {
-    return invalid("a rate limit needs 1 to {} packets a second",
-                   with_commas(kMaxPacketsPerSecond));
-  }
-  if (rule.action == Action::kChallenge && !rule.match.is_only(nic::protocol::kTcp)) {
-    return invalid("a challenge is for TCP alone");
-  }
-  return {};
+  for (const HeldRule& held : change.placed) see(held);
+  return first;
 }
 
 Result<Allowlist> tidied(Allowlist allowlist) {
@@ -92,68 +77,78 @@ Status take_out(std::vector<nic::Prefix>& list, const std::vector<nic::Prefix>& 
 
 bool has_lapsed(const HeldRule& held) { return held.remaining <= Seconds(0); }
 
+Change removal_of_lapsed(const Holdings& held) {
+  Change change;
+  for (const HeldRule& rule : held.rules) {
+    if (has_lapsed(rule)) change.removed.push_back(rule.id);
+  }
+  return change;
+}
+
 }  // namespace
 
-std::vector<std::string> back_end_names() {
-  std::vector<std::string> names;
-  names.reserve(kKinds.size());
-  for (const Kind& kind : kKinds) names.emplace_back(kind.name);
-  return names;
-}
-
-std::vector<std::string> automatic_back_ends(const std::string& /*interface*/) {
-  return {"ovs", "xdp", "nftables"};
-}
-
 Result<Enforcer> Enforcer::open(const std::string& back_end, const std::string& interface,
-                                Limits limits, const Settings& /*settings*/) {
-  const auto* kind =
-      std::find_if(kKinds.begin(), kKinds.end(), [&](const Kind& k) { return k.name == back_end; });
-  if (kind == kKinds.end()) {
+                                Limits limits, const Settings& settings) {
+  const Kind* kind = kind_named(back_end);
+  if (kind == nullptr) {
     return invalid("'{}' is not a back end; there are {}", back_end,
                    joined(back_end_names(), ", "));
   }
-  GANGLION_ASSIGN(const nic::Interface found, nic::find_interface(interface));
-  if (!found.is_ethernet) return failure(Code::kUnsupported, "{} is not Ethernet", interface);
-  // The name goes into the back ends' own languages.
-  if (ascii_lowercase(found.name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.-") !=
-      std::string::npos) {
-    return invalid("an interface's name may hold only letters, digits, '_', '.' and '-'");
-  }
+  GANGLION_ASSIGN(const nic::Interface found, interface_for(*kind, interface));
   Enforcer enforcer;
   enforcer.name_ = back_end;
+  enforcer.interface_ = found.name;
   enforcer.limits_ = limits;
   enforcer.limits_.max_rules = std::min(limits.max_rules, kMaxRules);
-  GANGLION_ASSIGN(enforcer.back_end_, kind->make(found));
+  GANGLION_ASSIGN(enforcer.back_end_, kind->make(found, settings));
   return enforcer;
 }
 
 Result<Rule> Enforcer::admit(Rule rule) {
   GANGLION_ASSIGN(rule.match, normal_form(std::move(rule.match)));
-  if (rule.action > Action::kChallenge || rule.direction == Direction::kOut) {
-    return failure(Code::kUnsupported, "{} cannot express {}", name_, action_text(rule));
-  }
   GANGLION_TRY(check_action(rule));
-  const nic::Prefix& destination = rule.match.destination;
-  const int widest = destination.is_v4() ? limits_.widest_ipv4 : limits_.widest_ipv6;
-  if (destination.bits() < widest + (destination.is_v4() ? nic::Prefix::kV4Offset : 0)) {
-    return invalid("{} is wider than the limit of /{}", destination.to_string(), widest);
-  }
+  GANGLION_TRY(check_width(rule, limits_));
   std::string missing = beyond_every_back_end(rule.match);
   if (missing.empty()) missing = back_end_->cannot_express(rule);
   if (!missing.empty()) return failure(Code::kUnsupported, "{} cannot express {}", name_, missing);
   return rule;
 }
 
+// The reaper knows of a place before anything goes in there, so no moment of death leaves an
+// orphan.
+Status Enforcer::apply(const Holdings& before, const Change& change) {
+  const Expiry expiry = kind_named(name_)->expiry;
+  if (expiry == Expiry::kOwn) return back_end_->apply(before, change);
+  GANGLION_ASSIGN(const Place place, Place::of(name_, interface_));
+  if (!change.placed.empty()) {
+    GANGLION_TRY(
+        place.set_due(std::min(place.due().value_or(INT64_MAX), boot_time_ns(kShortestLife))));
+    if (Status started = start_reaper(); !started.ok() && expiry == Expiry::kReaper) return started;
+  }
+  const int64_t start = boot_time_ns();
+  GANGLION_TRY(back_end_->apply(before, change));
+  const std::optional<Seconds> first = first_to_end(before, change);
+  return place.set_due(first ? std::optional(start + static_cast<int64_t>(first->count() * 1e9))
+                             : std::nullopt);
+}
+
 Result<Holdings> Enforcer::swept() {
   GANGLION_ASSIGN(Holdings held, back_end_->read());
-  Change sweep;
-  for (const HeldRule& rule : held.rules) {
-    if (has_lapsed(rule)) sweep.removed.push_back(rule.id);
-  }
-  if (sweep.removed.empty()) return held;
-  GANGLION_TRY(back_end_->apply(held, sweep));
+  const Change change = removal_of_lapsed(held);
+  if (change.removed.empty()) return held;
+  GANGLION_TRY(apply(held, change));
   return back_end_->read();
+}
+
+Result<std::optional<Seconds>> Enforcer::sweep() {
+  GANGLION_ASSIGN(const Descriptor turn, take_turn(name_, interface_));
+  GANGLION_ASSIGN(const Holdings held, back_end_->read());
+  const Change change = removal_of_lapsed(held);
+  // Even an empty change tidies up after a process that died half way.
+  if (!change.removed.empty() || kind_named(name_)->expiry != Expiry::kOwn) {
+    GANGLION_TRY(apply(held, change));
+  }
+  return first_to_end(held, change);
 }
 
 Result<std::vector<HeldRule>> Enforcer::install(const std::vector<Rule>& rules, Seconds life,
@@ -170,7 +165,7 @@ Result<std::vector<HeldRule>> Enforcer::install(const std::vector<Rule>& rules, 
     if (wanted.find(id) == nullptr) wanted.rules.push_back({id, *rule, life});
   }
 
-  GANGLION_ASSIGN(const Descriptor turn, take_turn());
+  GANGLION_ASSIGN(const Descriptor turn, take_turn(name_, interface_));
   GANGLION_ASSIGN(const Holdings before, swept());
   size_t total = before.rules.size();
   for (const HeldRule& rule : wanted.rules) total += before.find(rule.id) == nullptr ? 1 : 0;
@@ -185,12 +180,14 @@ Result<std::vector<HeldRule>> Enforcer::install(const std::vector<Rule>& rules, 
     GANGLION_ASSIGN(change.allowlist, tidied(std::move(both)));
   }
   if (change.placed.empty() && !change.allowlist) return wanted.rules;
-  GANGLION_TRY(back_end_->apply(before, change));
+  const Stopwatch age;
+  GANGLION_TRY(apply(before, change));
 
   GANGLION_ASSIGN(const Holdings after, back_end_->read());
   for (HeldRule& rule : wanted.rules) {
     const HeldRule* held = after.find(rule.id);
-    if (held == nullptr || label_of(held->rule) != label_of(rule.rule)) {
+    if (held == nullptr || (has_lapsed(*held) && age.seconds() < life.count() / 2) ||
+        label_of(held->rule) != label_of(rule.rule)) {
       return failure(Code::kSystem, "{} accepted rule {} but does not hold it", name_, rule.id);
     }
     rule = *held;
@@ -199,7 +196,7 @@ Result<std::vector<HeldRule>> Enforcer::install(const std::vector<Rule>& rules, 
 }
 
 Result<Holdings> Enforcer::list() {
-  GANGLION_ASSIGN(const Descriptor turn, take_turn());
+  GANGLION_ASSIGN(const Descriptor turn, take_turn(name_, interface_));
   GANGLION_ASSIGN(Holdings held, back_end_->read());
   std::erase_if(held.rules, has_lapsed);
   GANGLION_ASSIGN(held.allowlist, tidied(std::move(held.allowlist)));
@@ -207,7 +204,7 @@ Result<Holdings> Enforcer::list() {
 }
 
 Status Enforcer::remove(const std::vector<std::string>& ids, const Allowlist& no_longer_allowed) {
-  GANGLION_ASSIGN(const Descriptor turn, take_turn());
+  GANGLION_ASSIGN(const Descriptor turn, take_turn(name_, interface_));
   GANGLION_ASSIGN(const Holdings before, swept());
   Change change;
   for (const std::string& id : ids) {
@@ -221,20 +218,22 @@ Status Enforcer::remove(const std::vector<std::string>& ids, const Allowlist& no
     GANGLION_TRY(take_out(change.allowlist->sources, no_longer_allowed.sources));
     GANGLION_TRY(take_out(change.allowlist->destinations, no_longer_allowed.destinations));
   }
-  return change.removed.empty() && !change.allowlist ? Status() : back_end_->apply(before, change);
+  return change.removed.empty() && !change.allowlist ? Status() : apply(before, change);
 }
 
 Status Enforcer::set_allowlist(const Allowlist& allowlist) {
   Change change;
   GANGLION_ASSIGN(change.allowlist, tidied(allowlist));
-  GANGLION_ASSIGN(const Descriptor turn, take_turn());
+  GANGLION_ASSIGN(const Descriptor turn, take_turn(name_, interface_));
   GANGLION_ASSIGN(const Holdings before, swept());
-  return back_end_->apply(before, change);
+  return apply(before, change);
 }
 
 Status Enforcer::clear() {
-  GANGLION_ASSIGN(const Descriptor turn, take_turn());
-  return back_end_->clear();
+  GANGLION_ASSIGN(const Descriptor turn, take_turn(name_, interface_));
+  GANGLION_TRY(back_end_->clear());
+  GANGLION_ASSIGN(const Place place, Place::of(name_, interface_));
+  return place.set_due(std::nullopt);
 }
 
 }  // namespace ganglion::rules

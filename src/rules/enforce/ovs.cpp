@@ -1,16 +1,17 @@
 // OpenFlow in table 0 of the bridge that has the interface as a port. A rule is the flows of one
 // priority, with a hard timeout; the first carries the rule's label in a note. To let a packet go
 // on, a flow sets a register bit, which none of ours matches, and submits it to table 0 again.
+// Another bit is set in the same way on what may be a tunnel, and only outer rules match that.
 
-#include <bit>
 #include <cmath>
 #include <map>
 
 #include "base/process.h"
 #include "base/text.h"
-#include "rules/enforce/back_end.h"
+#include "rules/enforce/kinds.h"
 #include "rules/enforce/printed.h"
 #include "rules/normal_form.h"
+#include "rules/offload.h"
 
 namespace ganglion::rules {
 namespace {
@@ -22,6 +23,8 @@ constexpr uint32_t kExemptPriority = 65535;
 constexpr uint32_t kLowestPriority = 32769;  // Just above the default.
 constexpr size_t kMaxFlowsInRule = 512;
 constexpr std::string_view kUnseen = "reg7=0/0x80000000";
+constexpr std::string_view kUnseenAndPlain = "reg7=0/0xc0000000";
+constexpr std::string_view kAsTunnel = "set_field:0x40000000/0x40000000->reg7,resubmit(,0)";
 constexpr std::string_view kGoOn = "set_field:0x80000000/0x80000000->reg7,resubmit(,0)";
 
 // Empty if OpenFlow has no such field.
@@ -32,7 +35,6 @@ std::string_view field_name(Field field) {
   return kNames[static_cast<size_t>(field)];
 }
 
-// Ports and flags take masks; other fields need a flow for each value.
 Texts alternatives(const Condition& condition) {
   const Field field = condition.field;
   if (field == Field::kLaterFragment) {
@@ -40,16 +42,9 @@ Texts alternatives(const Condition& condition) {
   }
   const bool takes_mask = field >= Field::kSourcePort && field <= Field::kTcpFlags;
   Texts tests;
-  for (const Range range : condition.ranges) {
-    for (uint32_t value = range.low, size = 1; value <= range.high; value += size) {
-      if (takes_mask) {
-        size = std::min(std::bit_floor(range.high - value + 1),
-                        1U << std::countr_zero(value | 0x10000));
-      }
-      tests.push_back(takes_mask ? fmt::format("{}={:#x}/{:#x}", field_name(field), value,
-                                               largest_value(field) & ~(size - 1))
-                                 : fmt::format("{}={}", field_name(field), value));
-    }
+  for (const auto [value, mask] : masked_values(condition)) {
+    tests.push_back(takes_mask ? fmt::format("{}={:#x}/{:#x}", field_name(field), value, mask)
+                               : fmt::format("{}={}", field_name(field), value));
   }
   return tests;
 }
@@ -62,9 +57,11 @@ std::string address_test(const nic::Prefix& prefix, std::string_view side) {
 Texts flow_matches(const Match& match) {
   const nic::Framing& framing = match.framing;
   std::string shared = fmt::format(
-      "{},{},{}", match.destination.is_v4() ? "ip" : "ipv6", address_test(match.destination, "dst"),
+      "{},{},{},{}", match.is_outer() ? kUnseen : kUnseenAndPlain,
+      match.destination.is_v4() ? "ip" : "ipv6", address_test(match.destination, "dst"),
       framing.vlan_count == 0 ? "vlan_tci=0/0x1000" : fmt::format("dl_vlan={}", framing.vlans[0]));
   if (match.source_mac) shared += ",dl_src=" + nic::to_string(*match.source_mac);
+  if (match.source_net) shared += "," + address_test(*match.source_net, "src");
   std::vector<Texts> choices(match.sources.empty() ? 0 : 1);
   for (const nic::Address source : match.sources) {
     choices[0].push_back(address_test(nic::Prefix(source), "src"));
@@ -106,7 +103,8 @@ std::string text_in_note(std::string_view flow) {
 
 class Ovs final : public BackEnd {
  public:
-  explicit Ovs(std::string interface) : interface_(std::move(interface)) {}
+  Ovs(std::string interface, const Settings& settings)
+      : interface_(std::move(interface)), settings_(settings) {}
 
   Status connect() {
     GANGLION_ASSIGN(const std::string answer,
@@ -125,6 +123,9 @@ class Ovs final : public BackEnd {
 
   std::string cannot_express(const Rule& rule) override {
     const Match& match = rule.match;
+    for (std::string missing : {beyond_filtering(rule), beyond_tags(match)}) {
+      if (!missing.empty()) return missing;
+    }
     if (rule.action == Action::kChallenge) return "a challenge";
     if (!match.spared_sources.empty()) return "spared sources";
     if (match.framing.vlan_count > 1) return "more than one VLAN tag";
@@ -132,9 +133,8 @@ class Ovs final : public BackEnd {
     for (const Condition& condition : match.conditions) {
       if (field_name(condition.field).empty()) return fmt::format("the {}", name(condition.field));
     }
-    if (!match.destination.is_v4() && match.find(Field::kProtocol) != nullptr) {
-      return "an IPv6 protocol, as it would also take that protocol behind extension headers";
-    }
+    if (std::string missing = beyond_last_header(match, settings_); !missing.empty())
+      return missing;
     if (flow_matches(match).empty()) return fmt::format("this in {} flows", kMaxFlowsInRule);
     if (reads_first_fragments_) return "";
     return fmt::format(
@@ -210,25 +210,30 @@ class Ovs final : public BackEnd {
     return fmt::format("delete table=0,cookie={:#x}/-1,in_port={}\n", kCookie | priority, port_);
   }
   std::string addition(uint32_t priority, std::string_view match, std::string_view actions) const {
-    return fmt::format("add table=0,cookie={:#x},priority={},in_port={},{},{},actions={}\n",
-                       kCookie | priority, priority, port_, kUnseen, match, actions);
+    return fmt::format("add table=0,cookie={:#x},priority={},in_port={},{},actions={}\n",
+                       kCookie | priority, priority, port_, match, actions);
   }
 
   std::string exemptions(const Allowlist& allowlist) const {
     std::string flows = deletion(kExemptPriority);
     for (const std::string_view family : {"ip", "ipv6"}) {
       for (const uint32_t protocol : kTunnelProtocols) {
-        flows += addition(kExemptPriority, fmt::format("{},nw_proto={}", family, protocol), kGoOn);
+        flows += addition(kExemptPriority,
+                          fmt::format("{},{},nw_proto={}", kUnseenAndPlain, family, protocol),
+                          kAsTunnel);
       }
       for (const uint32_t port : kTunnelPorts) {
-        flows +=
-            addition(kExemptPriority, fmt::format("{},nw_proto=17,tp_dst={}", family, port), kGoOn);
+        flows += addition(kExemptPriority,
+                          fmt::format("{},{},nw_proto=17,tp_dst={}", kUnseenAndPlain, family, port),
+                          kAsTunnel);
       }
     }
     for (const std::string_view side : {"src", "dst"}) {
       for (const nic::Prefix& prefix : side == "src" ? allowlist.sources : allowlist.destinations) {
         flows += addition(
-            kExemptPriority, (prefix.is_v4() ? "ip," : "ipv6,") + address_test(prefix, side),
+            kExemptPriority,
+            fmt::format("{},{},{}", kUnseen, prefix.is_v4() ? "ip" : "ipv6",
+                        address_test(prefix, side)),
             fmt::format("{},{}", note_of(fmt::format("{} {}", side, prefix.to_string())), kGoOn));
       }
     }
@@ -306,6 +311,7 @@ class Ovs final : public BackEnd {
   }
 
   std::string interface_;
+  Settings settings_;
   std::string bridge_;
   uint32_t port_ = 0;
   bool reads_one_tag_ = true;
@@ -315,8 +321,8 @@ class Ovs final : public BackEnd {
 
 }  // namespace
 
-Result<std::unique_ptr<BackEnd>> ovs_back_end(const nic::Interface& interface) {
-  auto ovs = std::make_unique<Ovs>(interface.name);
+MadeBackEnd ovs_back_end(const nic::Interface& interface, const Settings& settings) {
+  auto ovs = std::make_unique<Ovs>(interface.name, settings);
   GANGLION_TRY(ovs->connect());
   return std::unique_ptr<BackEnd>(std::move(ovs));
 }

@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-#define XDP_PROGRAM_NAME ganglion_rules1
+#define XDP_PROGRAM_NAME ganglion_rules2
 
 // NOLINTBEGIN(performance-enum-size): C has no enum of a chosen size.
 enum {
@@ -14,6 +14,7 @@ enum {
   kXdpAllowed = 1024,
   kXdpWords = kXdpRules / 64,
   kXdpBuckets = 2048,
+  kXdpAllowBits = 65536,
 };
 
 // The numbers of rules::Action and rules::Field.
@@ -61,11 +62,16 @@ struct XdpRange {
 struct XdpRule {
   struct XdpAddress first;  // Of the destination prefix.
   struct XdpAddress mask;
+  struct XdpAddress source_first;  // Of the source prefix; both are zero for none.
+  struct XdpAddress source_mask;
   __u64 tags;        // A 1, then 12 bits for each VLAN from the outermost.
   __u64 expires_ns;  // On CLOCK_MONOTONIC.
   __u8 mac[6];
   __u8 has_mac;
   __u8 is_v4;
+  __u8 is_outer;
+  __u8 has_source_net;
+  __u8 unused[6];
   __u16 fields;  // A bit for each that has ranges.
   __u16 slot;    // Of its counters and its meter, which stay put when the table is replaced.
   __u8 action;
@@ -88,6 +94,13 @@ struct XdpRow {
   __u64 buckets[kXdpBuckets][kXdpWords];
 };
 
+// Spares most packets a search of the allowlist's trie, which costs as much as all the rest. Each
+// entry sets the bit for its first address under the mask. IPv6 comes first, and then IPv4.
+struct XdpAllowFilter {
+  struct XdpAddress masks[2][2];  // Of the shortest of the short entries, and of the long ones.
+  __u64 bits[kXdpAllowBits / 64];
+};
+
 // Never changed once the program can see it.
 struct XdpTable {
   __u64 secret[2];
@@ -96,6 +109,7 @@ struct XdpTable {
   __u8 allows_sources;
   __u8 allows_destinations;
   __u8 unused;
+  struct XdpAllowFilter allow_filters[2];  // For sources, and for destinations.
   struct XdpRow index[kXdpRows];
   struct XdpRule rules[kXdpRules];
 };
@@ -113,6 +127,11 @@ struct XdpAllowKey {
 };
 
 static inline __u32 xdp_bucket(__u64 value) { return value * 0x9e3779b97f4a7c15ULL >> 53; }
+
+static inline __u32 xdp_allow_bit(struct XdpAddress address, struct XdpAddress mask) {
+  const __u64 mixed = (address.high & mask.high) * 0xff51afd7ed558ccdULL;
+  return ((mixed ^ mixed >> 32) + (address.low & mask.low)) * 0x9e3779b97f4a7c15ULL >> 48;
+}
 
 // IPv4 is cut at /16 and /24, and IPv6 at /48 and /64.
 static inline __u64 xdp_part(struct XdpAddress address, int is_v4, int row) {

@@ -30,6 +30,7 @@ struct Packet {
   __u16 mac[3];
   __u8 is_v4;
   __u8 network_offset;
+  __u8 may_be_tunnel;
 };
 
 INLINE __u32 be16(const __u8* at) { return bpf_ntohs(*(const __u16*)at); }
@@ -45,21 +46,22 @@ INLINE int is_tunnel_protocol(__u32 protocol) {
 INLINE int is_tunnel_port(__u32 port) { return port == 2152 || port == 4789 || port == 6081; }
 
 // `size` is what the IP header states, which leaves out the frame's padding.
-INLINE int read_transport(struct Packet* p, const __u8* at, const __u8* end, __u32 size) {
+INLINE void read_transport(struct Packet* p, const __u8* at, const __u8* end, __u32 size) {
   const __u32 protocol = p->values[kXdpProtocol];
-  if (size < 4 || at + 4 > end) return 1;
+  if (size < 4 || at + 4 > end) return;
   if (protocol == IPPROTO_UDP) {
     p->values[kXdpSourcePort] = be16(at);
     p->values[kXdpDestinationPort] = be16(at + 2);
     p->fields |= field_bits(kXdpSourcePort, kXdpDestinationPort);
-    return !is_tunnel_port(be16(at + 2));
+    p->may_be_tunnel = is_tunnel_port(be16(at + 2));
+    return;
   }
   if (protocol == (p->is_v4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) && size >= 8) {
     p->values[kXdpIcmpType] = at[0];
     p->values[kXdpIcmpCode] = at[1];
     p->fields |= field_bits(kXdpIcmpType, kXdpIcmpCode);
   }
-  if (protocol != IPPROTO_TCP || size < 16 || at + 16 > end) return 1;
+  if (protocol != IPPROTO_TCP || size < 16 || at + 16 > end) return;
   p->values[kXdpSourcePort] = be16(at);
   p->values[kXdpDestinationPort] = be16(at + 2);
   p->values[kXdpTcpHeaderLength] = (at[12] >> 4) * 4;
@@ -69,7 +71,6 @@ INLINE int read_transport(struct Packet* p, const __u8* at, const __u8* end, __u
   p->fields |= field_bits(kXdpSourcePort, kXdpTcpWindow) ^ (at[12] >> 4 <= 5) << kXdpTcpFirstOption;
   if (at[12] >> 4 > 5 && size >= 24 && at + 24 <= end)
     p->values[kXdpTcpFirstOption] = be32(at + 20);
-  return 1;
 }
 
 INLINE int read_ipv4(struct Packet* p, const __u8* at, const __u8* end) {
@@ -87,8 +88,9 @@ INLINE int read_ipv4(struct Packet* p, const __u8* at, const __u8* end) {
   p->values[kXdpLength] = length;
   p->values[kXdpTtl] = at[8];
   p->fields = field_bits(kXdpProtocol, kXdpLaterFragment) | field_bits(kXdpLength, kXdpTtl);
-  if (is_tunnel_protocol(at[9])) return 0;
-  return is_later || read_transport(p, at + header_size, end, size - header_size);
+  p->may_be_tunnel = is_tunnel_protocol(at[9]);
+  if (!is_later) read_transport(p, at + header_size, end, size - header_size);
+  return 1;
 }
 
 // Rules cannot see behind extension headers, but a tunnel may be there.
@@ -118,7 +120,9 @@ INLINE int read_ipv6(struct Packet* p, const __u8* at, const __u8* end) {
   p->values[kXdpLength] = size + 40 > 0xffff ? 0xffff : size + 40;
   p->values[kXdpTtl] = at[7];
   p->fields = 1 << kXdpProtocol | field_bits(kXdpLength, kXdpTtl);
-  return !hides_tunnel(at[6], at + 40, end) && read_transport(p, at + 40, end, size);
+  p->may_be_tunnel = hides_tunnel(at[6], at + 40, end);
+  read_transport(p, at + 40, end, size);
+  return 1;
 }
 
 // Returns 0 for a frame that no rule may take. `p` must be zeroed.

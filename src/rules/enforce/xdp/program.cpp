@@ -22,6 +22,7 @@ namespace ganglion::rules {
 namespace {
 
 constexpr std::string_view kName = GANGLION_QUOTE(XDP_PROGRAM_NAME);
+constexpr std::string_view kEarlierName = "ganglion_rules1";
 constexpr uint32_t kOnlyKey = 0;
 constexpr uint32_t kKeyHeadBits = 32;
 
@@ -89,6 +90,10 @@ Result<XdpProgram> XdpProgram::adopt(Descriptor program) {
                         : name == "allowed"  ? &ours.allowed_
                                              : nullptr;
     if (place != nullptr) *place = std::move(map);
+  }
+  if (info.name == kEarlierName) {
+    return failure(Code::kUnsupported,
+                   "it has an earlier Ganglion's XDP program; 'rules clear' removes that");
   }
   if (info.name != kName || !ours.current_.valid()) {
     return failure(Code::kMismatch, "it has another XDP program, '{}'", info.name);
@@ -195,8 +200,7 @@ Status XdpProgram::apply(const Change& change) const {
   // The allowlist grows before the rules change and shrinks after, so it never has a gap.
   const Allowlist old_list = read_allowlist();
   const Allowlist& list = change.allowlist ? *change.allowlist : old_list;
-  table->allows_sources = !list.sources.empty();
-  table->allows_destinations = !list.destinations.empty();
+  note_allowlist(*table, list);
   const uint8_t present = 1;
   for (const XdpAllowKey& key : keys_beyond(list, old_list)) {
     if (bpf_map_update_elem(allowed_.get(), &key, &present, BPF_ANY) != 0) {
@@ -210,6 +214,10 @@ Status XdpProgram::apply(const Change& change) const {
     }
   }
   return {};
+}
+
+bool may_load_xdp() {
+  return Descriptor(bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, nullptr, 4, 4, 1, nullptr)).valid();
 }
 
 Result<XdpAttachment> attached_xdp_program(const nic::Interface& interface) {

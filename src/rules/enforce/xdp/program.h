@@ -13,7 +13,7 @@ class XdpProgram {
  public:
   // A new one with no rules, on no interface.
   static Result<XdpProgram> load();
-  // Code::kMismatch if the program is someone else's.
+  // Code::kMismatch if the program is someone else's, and kUnsupported if an earlier version's.
   static Result<XdpProgram> adopt(Descriptor program);
 
   int descriptor() const { return program_.get(); }
@@ -35,6 +35,9 @@ class XdpProgram {
   Descriptor allowed_;
   size_t cpus_ = 0;
 };
+
+// Whether this process may use BPF at all.
+bool may_load_xdp();
 
 // These two work with anyone's program.
 

@@ -70,6 +70,12 @@ INLINE int takes(const struct XdpRule* rule, const struct Packet* p) {
       p->tags != rule->tags || p->now >= rule->expires_ns || (rule->fields & ~p->fields) != 0) {
     return 0;
   }
+  if (p->may_be_tunnel > rule->is_outer) return 0;
+  if (rule->has_source_net &&
+      ((p->source.low & rule->source_mask.low) != rule->source_first.low ||
+       (p->source.high & rule->source_mask.high) != rule->source_first.high)) {
+    return 0;
+  }
   const __u16* mac = (const __u16*)rule->mac;
   if (rule->has_mac && (mac[0] != p->mac[0] || mac[1] != p->mac[1] || mac[2] != p->mac[2]))
     return 0;
@@ -169,7 +175,17 @@ INLINE int find_rule(const struct XdpTable* table, struct Packet* p) {
   return -1;
 }
 
-INLINE int is_allowed(struct XdpAddress address, int is_v4, int is_destination) {
+INLINE __u64 allow_bit(const struct XdpAllowFilter* filter, struct XdpAddress address,
+                       struct XdpAddress mask) {
+  const __u32 bit = xdp_allow_bit(address, mask);
+  return filter->bits[bit / 64] >> bit % 64 & 1;
+}
+
+INLINE int is_allowed(const struct XdpTable* table, struct XdpAddress address, int is_v4,
+                      int is_destination) {
+  const struct XdpAllowFilter* filter = &table->allow_filters[is_destination];
+  const struct XdpAddress* masks = filter->masks[is_v4 & 1];
+  if (!(allow_bit(filter, address, masks[0]) | allow_bit(filter, address, masks[1]))) return 0;
   const struct XdpAllowKey key = {32 + 128,
                                   is_destination,
                                   is_v4,
@@ -207,8 +223,8 @@ int XDP_PROGRAM_NAME(struct xdp_md* context) {
   barrier_var(number);
   if (number >= kXdpRules) return XDP_PASS;
   const struct XdpRule* rule = &table->rules[number];
-  if (table->allows_sources && is_allowed(p.source, p.is_v4, 0)) return XDP_PASS;
-  if (table->allows_destinations && is_allowed(p.destination, p.is_v4, 1)) return XDP_PASS;
+  if (table->allows_sources && is_allowed(table, p.source, p.is_v4, 0)) return XDP_PASS;
+  if (table->allows_destinations && is_allowed(table, p.destination, p.is_v4, 1)) return XDP_PASS;
 
   const __u32 slot = rule->slot;
   struct XdpCounters* count = bpf_map_lookup_elem(&counters, &slot);

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "rules/rule_lab.h"
+
+namespace ganglion::rules {
+
+//   out ==== in [back end, bridge] on ==== far
+class BridgeLab : public RuleLab {
+ protected:
+  virtual std::string back_end() const = 0;
+  void SetUp() override;
+  void TearDown() override;
+
+  bool is(std::string_view name) const { return back_end() == name; }
+  Enforcer open(Limits limits = {kMaxRules, 8, 32}) const;
+  // Some back ends bring their counters up to date a moment after a packet.
+  void settle() const;
+
+  // What comes out at the far end for each frame; empty for one that does not.
+  std::vector<Frame> send_through(std::vector<Frame> frames);
+  std::vector<bool> pass(std::vector<Frame> frames);
+  bool passes(const Frame& frame) { return pass({frame})[0]; }
+  // Checks the packets and the counters against the matcher. Returns how many were dropped.
+  size_t expect_agreement(Enforcer& enforcer, const std::vector<Frame>& traffic,
+                          const Allowlist& allowed = {});
+  // All that the data plane holds, whoever's it is.
+  std::string everything() const;
+
+ private:
+  void start_ovs();
+  void send_as(uint32_t number, Frame& frame);
+  void drain(std::vector<Frame>& arrived);
+
+  Descriptor sender_;
+  Descriptor receiver_;
+};
+
+}  // namespace ganglion::rules
