@@ -1,4 +1,11 @@
-ganglion_room(agent USES ganglion_nic ganglion_rules ganglion_llm)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+ganglion_room(agent USES ganglion_nic ganglion_rules ganglion_llm PRIVATE PkgConfig::sqlite)
+
+# These run a few times a second, so a quicker build is worth more.
+if(NOT GANGLION_UNITY)
+  file(GLOB unhurried CONFIGURE_DEPENDS live/*.cpp memory/*.cpp)
+  set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS "${GANGLION_COLD_OPTIONS}")
+endif()
 
 # For GANGLION_EMBED. The hash makes both Ninja and a compiler cache notice new content.
 function(ganglion_embed source definition file)

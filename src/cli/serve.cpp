@@ -1,19 +1,12 @@
-#include <malloc.h>
-#include <sys/resource.h>
-
-#include <csignal>
-
-#include "base/environment.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/model_argument.h"
+#include "cli/serving.h"
 #include "serve/api/front_end.h"
 #include "serve/datagram/front_end.h"
 
 namespace ganglion::cli::serve_command {
 namespace {
-
-using serve::Clock;
 
 struct Arguments {
   std::string config;
@@ -33,13 +26,9 @@ Result<Config> read_config(const Arguments& arguments) {
   auto& service = config.get<serve::ServiceSettings>();
   if (!arguments.listen.empty()) server.listen = arguments.listen;
   if (arguments.anonymous_network) server.allows_anonymous_network = true;
-  if (const std::string token = first_variable({"GANGLION_TOKEN"}); !token.empty()) {
-    GANGLION_TRY(serve::check_token(token).within("GANGLION_TOKEN"));
-    server.tokens.push_back({token, "", {"inference", "read", "models"}});
-  }
+  GANGLION_TRY(take_environment(config));
   if (!arguments.models.empty()) service.preload = arguments.models;
   if (arguments.threads > 0) service.threads = arguments.threads;
-  if (service.registry.empty()) service.registry = first_variable({"GANGLION_REGISTRY"});
   auto& packets = config.get<datagram::PacketSettings>();
   if (!arguments.packets.listen.empty()) packets.listen = arguments.packets.listen;
   if (!arguments.packets.port.empty()) packets.port = arguments.packets.port;
@@ -48,39 +37,11 @@ Result<Config> read_config(const Arguments& arguments) {
   return config;
 }
 
-// Before any thread starts, since threads inherit the mask. Returns the signals that stop a server.
-sigset_t prepare_process() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  // Left to adapt, this rises until large requests and vocabularies stay resident once freed.
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  return signals;
-}
-
 // Also returns if the packet thread fails, as it does when its interface is removed.
 void wait_for_signal(const sigset_t& signals, const datagram::FrontEnd* packets) {
   const timespec second{1, 0};
   while (sigtimedwait(&signals, nullptr, packets != nullptr ? &second : nullptr) < 0) {
     if (packets != nullptr && packets->has_failed()) return;
-  }
-}
-
-// A second signal cuts it short.
-void drain(serve::Scheduler& scheduler, Seconds timeout, const sigset_t& signals) {
-  log_event(Level::kInfo, "draining");
-  const auto give_up = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
-  const timespec no_wait{};
-  while (!scheduler.drain(std::min(give_up, Clock::now() + std::chrono::milliseconds(100)))) {
-    if (Clock::now() >= give_up || sigtimedwait(&signals, nullptr, &no_wait) > 0)
-      return scheduler.abandon();
   }
 }
 

@@ -7,7 +7,7 @@ ganglion_embed(api/operations.cpp GANGLION_OPENAPI ${openapi})
 
 # A request spends microseconds in these, so a quicker build is worth more.
 if(NOT GANGLION_UNITY)
-  file(GLOB unhurried CONFIGURE_DEPENDS api/*.cpp http/*.cpp)
+  file(GLOB unhurried CONFIGURE_DEPENDS api/*.cpp http/*.cpp operate/*.cpp)
   set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS "${GANGLION_COLD_OPTIONS}")
 endif()
 
