@@ -1,4 +1,4 @@
-ganglion_room(rules USES ganglion_nic PRIVATE PkgConfig::bpf PkgConfig::nftables)
+ganglion_room(rules USES ganglion_nic PRIVATE CURL::libcurl PkgConfig::bpf PkgConfig::nftables)
 
 # The XDP program, which the binary carries inside it.
 find_program(GANGLION_BPF_COMPILER clang REQUIRED)

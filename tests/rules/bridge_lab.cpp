@@ -22,6 +22,15 @@ bool is_spared(const Allowlist& allowed, const Match& match, const Frame& frame)
 
 }  // namespace
 
+TestWire::TestWire(const std::string& first_port, const std::string& second_port)
+    : first(must(nic::Port::open(first_port, {.ring_size = 512}))),
+      second(must(nic::Port::open(second_port, {.ring_size = 512}))),
+      rules(must(WireRules::attach(*first, *second))),
+      loop(must(start_wire(*first, *second, {},
+                           [this](size_t queue, size_t side, auto frames, auto verdicts) {
+                             rules->judge(queue, side, frames, verdicts);
+                           }))) {}
+
 void BridgeLab::SetUp() {
   RuleLab::SetUp();
   if (!is_ready()) return;
@@ -35,7 +44,10 @@ void BridgeLab::SetUp() {
   }
   if (is("ovs")) {
     start_ovs();
-  } else if (!is("wire")) {
+  } else if (is("wire")) {
+    interface_ = test::port_on(port_kind(), "in");
+    if (!port_kind().empty()) wire_.emplace(interface_, test::port_on(port_kind(), "on"));
+  } else {
     shell(
         "ethtool -K in rxvlan off >/dev/null && ip link add br0 type bridge && "
         "ip link set in master br0 && ip link set on master br0 && ip link set br0 up");
@@ -44,14 +56,26 @@ void BridgeLab::SetUp() {
   receiver_ = packet_socket("far", ETH_P_ALL);
 }
 
-void BridgeLab::TearDown() { RuleLab::TearDown(); }
+void BridgeLab::TearDown() {
+  wire_.reset();
+  RuleLab::TearDown();
+}
 
 Enforcer BridgeLab::open(Limits limits) const {
-  return must(Enforcer::open(back_end(), "in", limits));
+  return must(Enforcer::open(back_end(), interface_, limits));
 }
 
 void BridgeLab::settle() const {
   if (is("ovs")) shell("ovs-appctl revalidator/purge");
+  if (!is("wire") || !wire_) return;
+  // Any change of the book makes the wire report at once, so a rule gets its time again.
+  Enforcer enforcer = open();
+  const Holdings held = must(enforcer.list());
+  if (!held.rules.empty() && held.rules.back().remaining > Seconds(60)) {
+    must(enforcer.install({held.rules.back().rule}, held.rules.back().remaining));
+  } else if (!held.rules.empty()) {
+    usleep(200'000);
+  }
 }
 
 // Each frame is known by its destination MAC.

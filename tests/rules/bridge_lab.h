@@ -1,13 +1,27 @@
 #pragma once
 
+#include "nic/port/packet_loop.h"
+#include "rules/enforce/wire/wire_rules.h"
 #include "rules/rule_lab.h"
 
 namespace ganglion::rules {
+
+// A wire with its rules, as the agent runs one.
+struct TestWire {
+  TestWire(const std::string& first_port, const std::string& second_port);
+
+  std::unique_ptr<nic::Port> first;
+  std::unique_ptr<nic::Port> second;
+  std::unique_ptr<WireRules> rules;
+  std::unique_ptr<nic::PacketLoop> loop;
+};
 
 //   out ==== in [back end, bridge] on ==== far
 class BridgeLab : public RuleLab {
  protected:
   virtual std::string back_end() const = 0;
+  // For a wire: the kind of its ports, or "" to leave starting it to the test.
+  virtual std::string port_kind() const { return "packet"; }
   void SetUp() override;
   void TearDown() override;
 
@@ -25,6 +39,9 @@ class BridgeLab : public RuleLab {
                           const Allowlist& allowed = {});
   // All that the data plane holds, whoever's it is.
   std::string everything() const;
+
+  std::string interface_ = "in";
+  std::optional<TestWire> wire_;
 
  private:
   void start_ovs();

@@ -176,7 +176,7 @@ TEST_P(Conformance, OthersRulesKeepWorkingAndClearingLeavesNoTrace) {
               "ovs-ofctl add-flow br0 ip,nw_dst=10.0.0.3,actions=drop"
             : "nft 'add table netdev theirs; add chain netdev theirs c { type filter hook " + at +
                   " priority 0; }; add rule netdev theirs c @nh,128,32 0x0a000003 drop'");
-  Enforcer neighbour = must(Enforcer::open(GetParam(), "on"));
+  Enforcer neighbour = must(Enforcer::open(GetParam(), is("wire") ? "packet:on" : "on"));
   if (is("xdp")) shell("ethtool -K on rxvlan off >/dev/null");
   must(neighbour.install({{Action::kRateLimit, drop("dst host 10.0.0.2").match, 1}}, kLife));
   const std::string before = everything();
@@ -272,7 +272,8 @@ TEST_P(Conformance, SaysWhatStandsInItsWayAndLeavesThatAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(BackEnds, Conformance, ::testing::Values("nftables", "ovs", "xdp"),
+INSTANTIATE_TEST_SUITE_P(BackEnds, Conformance,
+                         ::testing::Values("nftables", "ovs", "xdp", "tc", "wire"),
                          [](const auto& instance) { return instance.param; });
 
 using XdpInDriver = RuleLab;

@@ -2,7 +2,9 @@
 #include "nic/packet/parser.h"
 #include "packets/packets.h"
 #include "rules/filter_parser.h"
+#include "rules/label.h"
 #include "rules/normal_form.h"
+#include "rules/offload.h"
 #include "rules/random_match.h"
 #include "rules/tcpdump_filter.h"
 #include "support/helpers.h"
@@ -97,6 +99,48 @@ TEST(Filter, WhatARuleCannotHoldIsRefusedAndNeverWidened) {
            {std::string(kMaxFilterBytes + 1, ' '), "longer than"}}) {
     EXPECT_TRUE(test::fails_with(parse_filter(filter).status(), cause)) << filter;
   }
+}
+
+TEST(Label, CarriesAllOfARuleAndKeepsTheOldWording) {
+  Random random(2);
+  const std::vector<nic::Framing> framings = test::every_framing();
+  for (int round = 0; round < 2000; ++round) {
+    const nic::BuiltFrame frame = build_frame(
+        test::random_packet(random, framings[random.below(framings.size())], random.chance(0.5)));
+    nic::Packet packet;
+    nic::Bytes payload;
+    parse({frame.bytes, 0, frame.wire_length}, packet, payload);
+    Rule rule{static_cast<Action>(random.below(5)), random_match(random, packet),
+              random.pick({0U, 7U}), random.pick<uint64_t>({0, 1ULL << 35}),
+              random.pick({Direction::kIn, Direction::kOut})};
+    if (rule.match.sources.empty() && random.chance(0.3))
+      rule.match.source_net = nic::Prefix(packet.source, 120);
+    if (packet.framing.tunnel == nic::Tunnel::kNone && random.chance(0.3))
+      rule.match.headers = Headers::kOuter;
+    if (random.chance(0.3)) rule.dscp = random.pick<uint8_t>({0, 46});
+    if (random.chance(0.3)) rule.next_hop = packet.source;
+    if (random.chance(0.3)) rule.next_interface = "eth0.7";
+    rule.match = test::must(normal_form(rule.match));
+    ASSERT_EQ(test::must(rule_from_label(label_of(rule))), rule) << label_of(rule);
+  }
+  const std::string old = "rate_limit 100 vlan 7 and dst host 10.0.0.1 and udp src port 53";
+  EXPECT_EQ(label_of(test::must(rule_from_label(old))), old);
+  for (const char* damaged : {"", "drop", "drop x dst host ::1", "drop 0 via=x dst host ::1",
+                              "drop 0 wrap=1 dst host ::1"}) {
+    EXPECT_FALSE(rule_from_label(damaged).ok()) << damaged;
+  }
+}
+
+TEST(Offload, KnowsWhatAFlowTableHolds) {
+  const auto rule = [](const std::string& tests) {
+    return Rule{.match = test::must(parse_filter("dst host 10.0.0.1 and " + tests))};
+  };
+  EXPECT_TRUE(is_offloadable(rule("udp src portrange 1024-65535")));
+  EXPECT_EQ(flow_entries(rule("udp src portrange 1024-65535 and ip[8] <= 2").match), 18U);
+  EXPECT_FALSE(is_offloadable(rule("ip[8] >= 9")));
+  const Rule sized = rule("udp src port 53 and ip[2:2] > 900 and not src host 10.0.0.2");
+  EXPECT_FALSE(is_offloadable(sized));
+  EXPECT_EQ(offloadable_part(sized.match), rule("udp src port 53").match);
 }
 
 }  // namespace

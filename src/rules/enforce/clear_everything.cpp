@@ -31,7 +31,12 @@ void clear_place(Cleared place, bool is_recorded, std::vector<Cleared>& report) 
     for (size_t index = 0; before.ok() && index < before->rules.size(); ++index) {
       place.ids.push_back(before->rules[index].id);
     }
-    place.status = enforcer->clear();
+    // A dead wire's bypass is carrying the traffic, so it stays.
+    if (place.back_end == "wire") {
+      place.status = enforcer->remove(place.ids, before.ok() ? before->allowlist : Allowlist());
+    } else {
+      place.status = enforcer->clear();
+    }
   }
   if (!place.status.ok()) place.ids.clear();
   if (!place.ids.empty() || !place.status.ok()) report.push_back(std::move(place));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "nic/device/offload.h"
 #include "rules/enforce/enforcer.h"
+#include "rules/enforce/place.h"
 #include "rules/enforce/xdp/program.h"
 
 namespace ganglion::rules {
@@ -12,8 +13,14 @@ std::span<const Kind> kinds() {
       Kind{"nftables", nftables_back_end, Expiry::kOwn, true},
       Kind{"ovs", ovs_back_end, Expiry::kOwn, true},
       Kind{"xdp", xdp_back_end, Expiry::kOwn, true},
+      Kind{"tc", flower_back_end, Expiry::kReaper, true},
+      Kind{"wire", wire_back_end, Expiry::kOwn, false},
       Kind{"qdisc", qdisc_back_end, Expiry::kOwnThenReaper, true},
       Kind{"route", route_back_end, Expiry::kOwnThenReaper, true},
+      Kind{"flowspec", flowspec_back_end, Expiry::kReaper, false},
+      Kind{"blackhole", blackhole_back_end, Expiry::kReaper, false},
+      Kind{"script", script_back_end, Expiry::kReaper, false},
+      Kind{"webhook", webhook_back_end, Expiry::kReaper, false},
   };
   return kKinds;
 }
@@ -34,7 +41,8 @@ std::vector<std::string> back_end_names() {
 
 std::vector<std::string> automatic_back_ends(const std::string& interface) {
   const Result<nic::Interface> found = nic::find_interface(interface);
-  if (!found.ok()) return {"wire"};
+  const Result<Place> wire = Place::of("wire", interface);
+  if (!found.ok() || (wire.ok() && is_claimed(wire->file(".alive")))) return {"wire"};
   std::vector<std::string> names;
   // OVS's userspace datapath takes its copy before nftables, and a card's never shows the packets.
   if (ovs_back_end(*found, Settings()).ok()) {

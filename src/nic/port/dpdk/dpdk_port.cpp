@@ -1,3 +1,4 @@
+#include <net/if.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 #include <rte_mbuf.h>
@@ -5,6 +6,7 @@
 #include <algorithm>
 
 #include "nic/port/back_ends.h"
+#include "nic/port/dpdk/flow.h"
 #include "nic/port/dpdk/pool.h"
 #include "nic/port/dpdk/runtime.h"
 
@@ -114,7 +116,7 @@ std::vector<uint16_t> known_ports() {
   return ports;
 }
 
-class DpdkPort final : public Port {
+class DpdkPort final : public Port, public FlowDevice {
  public:
   DpdkPort() = default;
   DpdkPort(const DpdkPort&) = delete;
@@ -166,6 +168,17 @@ class DpdkPort final : public Port {
     statistics.reserve(values.size());
     for (const auto& [id, value] : values) statistics.push_back({names.at(id).name, value});
     return statistics;
+  }
+
+  Result<std::unique_ptr<DeviceDrop>> drop(const FlowPattern& pattern) override {
+    return create_drop_flow(*port_, pattern);
+  }
+
+  // A tap's interface ends with the process.
+  std::string kernel_interface() const override {
+    std::array<char, IF_NAMESIZE> name{};
+    const bool stays = std::string_view(info_.driver_name) != "net_tap";
+    return stays && if_indextoname(info_.if_index, name.data()) != nullptr ? name.data() : "";
   }
 
  private:
