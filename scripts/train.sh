@@ -7,6 +7,7 @@ shift
 scripts/install-packages.sh python
 python3 -m venv "$build-train"
 "$build-train/bin/pip" install --quiet --disable-pip-version-check -r training/requirements.txt
-"$build/ganglion" cases >"$build-train/cases.jsonl"
+training/cases.sh "$build/ganglion" "$build-train"
 PYTHONPATH=training "$build-train/bin/python" -m ganglion_training \
-  --cases "$build-train/cases.jsonl" "$@"
+  --cases "$build-train/cases.jsonl" --job-cases "$build-train/train.jsonl" \
+  --job-validation "$build-train/validation.jsonl" "$@"

@@ -1,13 +1,15 @@
-"""Trains, prunes, distils and calibrates the decision model, and writes its recipe."""
+"""Trains, prunes, distils, extends and calibrates the decision model, and writes its recipe."""
 
 import argparse
 import hashlib
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from .calibrate import Score
 from .distil import RememberedTeacher
+from .extend import Extension, extend
 from .incidents import read_incidents
 from .local_teacher import tune_teacher
 from .notes import read_notes
@@ -17,6 +19,7 @@ from .server_teacher import ServerTeacher
 _TRAINING = Path(__file__).parent.parent
 # A site has few cases of its own, and they matter most to it.
 SITE_REPEATS = 3
+EXTENSION_NOTE_REPEATS = 2
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -24,15 +27,23 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--cases", type=Path, required=True, help="the output of `ganglion cases`")
     add("--notes", type=Path, default=_TRAINING / "notes", help="holds train/ and validation/")
+    add("--job-cases", type=Path, help="the output of `ganglion cases --job`, to extend with")
+    add("--job-validation", type=Path, help="the same, from the validation notes")
+    add("--from-recipe", type=Path, help="extend this recipe, instead of training one first")
     add("--site-notes", type=Path, help="your own labelled notes: a .tsv file or a folder of them")
-    add("--site-cases", type=Path, help="your own labelled incidents, in the format of --cases")
+    add("--site-cases", type=Path, help="your own, as --cases or `ganglion episodes --export`")
     add("--base", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a repository or folder")
     add("--teacher", help="a repository or folder, or the model's name at --teacher-url")
     add("--teacher-url", help="an OpenAI-compatible server, such as http://127.0.0.1:11434/v1")
     add("--run", type=Path, default=_TRAINING / "runs", help="the folder for checkpoints")
     add("--output", type=Path, default=_TRAINING / "runs/recipe.gguf")
     add("--seed", type=int, default=1)
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if bool(arguments.job_cases) != bool(arguments.job_validation):
+        parser.error("--job-cases and --job-validation go together")
+    if arguments.from_recipe and (arguments.teacher or not arguments.job_cases):
+        parser.error("--from-recipe needs --job-cases, and takes no --teacher")
+    return arguments
 
 
 def job_of(arguments: argparse.Namespace) -> Job:
@@ -56,6 +67,18 @@ def job_of(arguments: argparse.Namespace) -> Job:
     )
 
 
+def extension_of(arguments: argparse.Namespace) -> Extension:
+    cases = read_incidents(arguments.job_cases, fewest_of_a_kind=1)
+    notes = EXTENSION_NOTE_REPEATS * read_notes(arguments.notes / "extension")
+    if arguments.site_notes:
+        notes += SITE_REPEATS * read_notes(arguments.site_notes)
+    if arguments.site_cases:
+        cases += SITE_REPEATS * read_incidents(arguments.site_cases, fewest_of_a_kind=1)
+    validation = read_incidents(arguments.job_validation, fewest_of_a_kind=1)
+    recipe = arguments.from_recipe or arguments.run / "attacks.gguf"
+    return Extension(recipe, cases, notes, validation)
+
+
 def teacher_of(arguments: argparse.Namespace, job: Job) -> Score | None:
     if arguments.teacher is None:
         if arguments.teacher_url:
@@ -76,7 +99,13 @@ def teacher_of(arguments: argparse.Namespace, job: Job) -> Score | None:
 def main() -> None:
     arguments = parse_arguments()
     job = job_of(arguments)
-    run(job, teacher_of(arguments, job))
+    if arguments.job_cases is None:
+        run(job, teacher_of(arguments, job))
+    else:
+        extension = extension_of(arguments)
+        if arguments.from_recipe is None:
+            run(replace(job, output=extension.recipe), teacher_of(arguments, job))
+        extend(job, extension)
     print(f"wrote {job.output}")
 
 

@@ -34,8 +34,7 @@ def accuracy(scored: Scored) -> float:
     return sum(logits[q.answer] == max(logits) for q, logits in scored) / len(scored)
 
 
-def calibrate(name: str, score: Score, validation: list[Example]) -> float:
-    scored = score_all(score, validation)
+def _fit_and_report(name: str, scored: Scored) -> float:
     temperature = fit_temperature(scored)
     print(
         f"{name}: {accuracy(scored):.1%} of {len(scored)} validation readings right;"
@@ -43,3 +42,15 @@ def calibrate(name: str, score: Score, validation: list[Example]) -> float:
         flush=True,
     )
     return temperature
+
+
+def calibrate(name: str, score: Score, validation: list[Example]) -> float:
+    return _fit_and_report(name, score_all(score, validation))
+
+
+def calibrate_each(name: str, score: Score, validation: list[Example]) -> dict[str, float]:
+    """A temperature for each task. The agent puts a recipe only the tasks that have one."""
+    by_task: dict[str, Scored] = {}
+    for question, logits in score_all(score, validation):
+        by_task.setdefault(question.task, []).append((question, logits))
+    return {task: _fit_and_report(f"{name}, {task}", scored) for task, scored in by_task.items()}

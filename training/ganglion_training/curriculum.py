@@ -3,17 +3,19 @@
 import random
 from collections.abc import Iterator
 from itertools import count, islice
+from typing import TypeVar
 
 from .examples import Batch, Example
 from .notes import Note, note_example
 from .variation import Variation
 
 NOTES_PER_STEP = 8
+_Item = TypeVar("_Item")
 
 
-def _shuffled_rounds(size: int, seed: str) -> Iterator[int]:
+def shuffled_rounds(items: list[_Item], seed: str) -> Iterator[_Item]:
     for number in count():
-        yield from random.Random(f"{seed} {number}").sample(range(size), size)
+        yield from random.Random(f"{seed} {number}").sample(items, len(items))
 
 
 class Curriculum:
@@ -22,8 +24,8 @@ class Curriculum:
     def __init__(self, notes: list[Note], incidents: list[Example], seed: int) -> None:
         self._rng = random.Random(seed)
         self._vary = Variation(notes)
-        self._notes = (notes[i] for i in _shuffled_rounds(len(notes), f"notes {seed}"))
-        self._incidents = (incidents[i] for i in _shuffled_rounds(len(incidents), f"cases {seed}"))
+        self._notes = shuffled_rounds(notes, f"notes {seed}")
+        self._incidents = shuffled_rounds(incidents, f"cases {seed}")
         self._steps_per_round = len(notes) / NOTES_PER_STEP
 
     def deal(self, rounds: float, incidents_per_step: int) -> list[Batch]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .calibrate import Logits, Score, calibrate, probabilities
 from .examples import Batch, Example
+from .files import replacing
 
 
 class RememberedTeacher:
@@ -22,8 +23,8 @@ class RememberedTeacher:
         prompts = [e.stem + question.text for e in examples for question in e.questions]
         if any(prompt not in self._answers for prompt in prompts):
             self._answers.update(zip(prompts, self._teacher()(examples), strict=True))
-            self._path.with_suffix(".partial").write_text(json.dumps(self._answers))
-            self._path.with_suffix(".partial").replace(self._path)
+            with replacing(self._path) as draft:
+                draft.write_text(json.dumps(self._answers))
         return [self._answers[prompt] for prompt in prompts]
 
 

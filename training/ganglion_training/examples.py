@@ -1,6 +1,7 @@
 """The one shape that every training and evaluation example takes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,16 @@ class Example:
 
 
 Batch = list[Example]
+
+
+def example_of(case: dict[str, Any]) -> Example:
+    """From an object as `ganglion cases` writes it."""
+    questions = tuple(
+        Question(q["task"], q["text"], tuple(q["options"]), q["answer"]) for q in case["questions"]
+    )
+    if not questions or any(q.answer not in range(len(q.options)) for q in questions):
+        raise ValueError("each question needs an answer that is the index of one of its options")
+    return Example(case["stem"], questions)
 
 
 def questions_of(examples: Batch) -> list[Question]:

@@ -1,19 +1,15 @@
-"""Reads labelled incidents, as `ganglion cases` writes them."""
+"""Reads labelled incidents, as `ganglion cases` and `ganglion episodes --export` write them."""
 
 import json
 from pathlib import Path
 
-from .examples import Example, Question
+from .episodes import examples_of
+from .examples import Example, example_of
 
 
-def _parse(line: str) -> tuple[str, Example]:
+def _parse(line: str) -> list[tuple[str, Example]]:
     case = json.loads(line)
-    questions = tuple(
-        Question(q["task"], q["text"], tuple(q["options"]), q["answer"]) for q in case["questions"]
-    )
-    if not questions or any(q.answer not in range(len(q.options)) for q in questions):
-        raise ValueError("each question needs an answer that is the index of one of its options")
-    return case["kind"], Example(case["stem"], questions)
+    return examples_of(case) if "cases" in case else [(case["kind"], example_of(case))]
 
 
 def read_incidents(path: Path, fewest_of_a_kind: int = 30) -> list[Example]:
@@ -23,10 +19,10 @@ def read_incidents(path: Path, fewest_of_a_kind: int = 30) -> list[Example]:
         if not line.strip():
             continue
         try:
-            kind, example = _parse(line)
-        except (ValueError, LookupError, TypeError) as error:
+            for kind, example in _parse(line):
+                by_kind.setdefault(kind, []).append(example)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ValueError(f"{path}:{number}: not a labelled incident: {error}") from error
-        by_kind.setdefault(kind, []).append(example)
     if not by_kind:
-        raise ValueError(f"{path} holds no incidents")
+        raise ValueError(f"{path} holds no incidents, nor episodes that helped or had feedback")
     return [e for kind in by_kind.values() for e in kind * -(-fewest_of_a_kind // len(kind))]

@@ -10,6 +10,11 @@ from .subjects import SUBJECTS, Subject
 MEANINGS = ("none", "allow", "ask", "limit", "drop")
 OPTIONS = (" nothing", " allow", " ask", " limit", " drop")
 TOPICS = frozenset().union(*(subject.topics for subject in SUBJECTS))
+# Questions of the other jobs, in the words of src/agent/reason/prompt.cpp.
+MOVES = ("prioritize this host", "slow this host", "move this host onto this link")
+MOVE_OPTIONS = (" yes", " nothing", " ask", " never")
+FAULTS = ("packet loss", "MTU black hole", "dead service", "link flapping", "stalled receiver")
+FAULT_OPTIONS = (" nothing", " fix", " ask", " tell", " allow")
 # The agent's words for the addresses in a note.
 _PLACEHOLDERS = {"{host}": "this host", "{source}": "this sender", "{other}": "another host"}
 
@@ -62,3 +67,18 @@ def note_example(note: Note, rng: random.Random) -> Example:
         f"Note: {text}",
         tuple(Question("note", f"\nOn {s.name}:", OPTIONS, MEANINGS.index(m)) for s, m in asked),
     )
+
+
+def with_other_jobs(example: Example, note: Note, rng: random.Random) -> Example:
+    """A note on one kind of attack asks nothing about congestion or a fault."""
+    speaks_of_all = note.otherwise != "none" or (note.topic == "any" and note.meaning != "none")
+    if speaks_of_all or rng.random() < 0.5:
+        return example
+    task, text, options = rng.choice(
+        (
+            ("move", f"\nMay we {rng.choice(MOVES)}?", MOVE_OPTIONS),
+            ("fault", f"\nFault, {rng.choice(FAULTS)}:", FAULT_OPTIONS),
+        )
+    )
+    question = Question(task, text, options, options.index(" nothing"))
+    return Example(example.stem, (*example.questions, question))

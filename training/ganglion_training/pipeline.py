@@ -12,6 +12,7 @@ from .curriculum import Curriculum
 from .distil import with_teacher
 from .examples import Batch, Example, in_batches
 from .export import export_recipe
+from .files import replacing
 from .notes import Note, note_example
 from .prune import Mask, input_importance, measure_mask
 from .scorer import Scorer
@@ -35,6 +36,10 @@ class Job:
         return [note_example(note, rng) for note in self.validation]
 
 
+def new_student(base: str) -> Scorer:
+    return Scorer(base, untuned_share=1 / 8)
+
+
 def stages_of(job: Job) -> tuple[Stage, Stage, Stage]:
     curriculum = Curriculum(job.notes, job.incidents, job.seed)
     return (
@@ -48,10 +53,8 @@ def _mask_for(student: Scorer, job: Job, batches: list[Batch]) -> Mask:
     path = job.folder / "mask.json"
     if not path.exists():
         notes = in_batches([e for batch in batches for e in batch if e.questions[0].task == "note"])
-        path.with_suffix(".partial").write_text(
-            json.dumps(measure_mask(student, notes, batches).channels)
-        )
-        path.with_suffix(".partial").replace(path)
+        with replacing(path) as draft:
+            draft.write_text(json.dumps(measure_mask(student, notes, batches).channels))
     return Mask({int(layer): kept for layer, kept in json.loads(path.read_text()).items()})
 
 
@@ -59,12 +62,12 @@ def run(job: Job, teacher: Score | None) -> Scorer:
     parent, recovery, finish = stages_of(job)
     validation = job.validation_examples()
     torch.manual_seed(job.seed)
-    student = Scorer(job.base, untuned_share=1 / 8)
+    student = new_student(job.base)
 
     train(student, parent, job.folder)
     if not (job.folder / "parent.gguf").exists():
         temperature = calibrate("parent", student.logits, validation)
-        export_recipe(student, None, {}, temperature, job.folder / "parent.gguf")
+        export_recipe(student, None, {}, {"note": temperature}, job.folder / "parent.gguf")
 
     measured = recovery.batches[:BATCHES_TO_MEASURE]
     mask = _mask_for(student, job, measured)
@@ -76,5 +79,6 @@ def run(job: Job, teacher: Score | None) -> Scorer:
         finish = Stage("distilled", taught, finish.first_rate, finish.last_rate)
     train(student, finish, job.folder)
     temperature = calibrate(finish.name, student.logits, validation)
-    export_recipe(student, mask, input_importance(student, measured), temperature, job.output)
+    importance = input_importance(student, measured)
+    export_recipe(student, mask, importance, {"note": temperature}, job.output)
     return student

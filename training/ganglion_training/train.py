@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from .examples import Batch, Question, questions_of
+from .files import replacing
 from .scorer import Scorer
 
 WARMUP_STEPS = 20
@@ -80,8 +81,8 @@ def train(scorer: Scorer, stage: Stage, folder: Path) -> None:
                 "step": step,
                 "identity": identity,
             }
-            torch.save(state, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
+            with replacing(checkpoint) as draft:
+                torch.save(state, draft)
             right = ", ".join(f"{task} {sum(r) / len(r):.0%}" for task, r in outcomes.items())
             seconds = time.monotonic() - started
             print(f"{stage.name} {step}/{total}, {seconds:.0f} s: {right}", flush=True)

@@ -42,6 +42,17 @@ def _with_typo(text: str, rng: random.Random) -> str:
     return text[:at] + text[at + 1] + rng.choice(("", text[at])) + text[at + 2 :]
 
 
+def retyped(text: str, rng: random.Random) -> str:
+    """Now and then with typos, in lower case, or with its full stop changed."""
+    for _ in range(rng.choices((0, 1, 3), (85, 11, 4))[0]):
+        text = _with_typo(text, rng)
+    if rng.random() < 0.15:
+        text = text.lower()
+    if rng.random() < 0.3:
+        text = text.rstrip(".") if text.endswith(".") else f"{text}."
+    return text
+
+
 def _with_time(text: str, rng: random.Random) -> str:
     """Code decides whether the time fits, so the model must learn to read past it."""
     first, last = sorted(rng.sample(range(24), 2))
@@ -104,10 +115,4 @@ class Variation:
             text = self._with_company(text, rng)
         if note.topic in _SENDER_TOPICS and "{source}" not in text and rng.random() < 0.25:
             text = text.replace("{host}", "{source}")
-        for _ in range(rng.choices((0, 1, 3), (85, 11, 4))[0]):
-            text = _with_typo(text, rng)
-        if rng.random() < 0.15:
-            text = text.lower()
-        if rng.random() < 0.3:
-            text = text.rstrip(".") if text.endswith(".") else f"{text}."
-        return replace(note, text=text)
+        return replace(note, text=retyped(text, rng))

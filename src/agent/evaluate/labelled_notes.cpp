@@ -20,44 +20,55 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 Result<Reading> reading_named(std::string_view label) {
   for (size_t index = 0; index < kReadingCount; ++index) {
-    if (name(static_cast<Reading>(index)) == ascii_lowercase(label))
+    if (name(static_cast<Reading>(index)) == label)
       return static_cast<Reading>(index);
   }
   return invalid("'{}' is not one of none, allow, ask, limit, drop", printable(label));
 }
 
-Result<LabelledNote> parse_line(std::string_view line) {
-  if (std::count(line.begin(), line.end(), '\t') != 3) {
-    return invalid("expected 4 tab-separated fields");
-  }
-  LabelledNote note;
-  GANGLION_ASSIGN(note.meaning, reading_named(take_until(line, '\t')));
-  note.topic = ascii_lowercase(take_until(line, '\t'));
-  GANGLION_ASSIGN(note.otherwise, reading_named(take_until(line, '\t')));
-  note.text = trimmed(line);
+Result<LabelledNote> note_of(const LabelledRow& row) {
+  LabelledNote note{.topic = row.topic, .text = row.text, .family = row.family};
+  GANGLION_ASSIGN(note.meaning, reading_named(row.meaning));
+  GANGLION_ASSIGN(note.otherwise, reading_named(row.otherwise));
   if (!is_topic(note.topic)) return invalid("'{}' is not a topic", printable(note.topic));
   return note;
 }
 
 }  // namespace
 
-Result<std::vector<LabelledNote>> parse_labelled_notes(std::string_view text) {
+Status for_each_row(std::string_view text, const std::function<Status(const LabelledRow&)>& take) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  std::vector<LabelledNote> notes;
-  std::string family = "plain";
+  LabelledRow row{.family = "plain"};
   for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = take_until(text, '\n');
+    std::string_view line = take_until(text, '\n');
     if (line.starts_with('#')) {
-      family = printable(trimmed(line.substr(1)));
+      row.family = printable(trimmed(line.substr(1)));
     } else if (!line.empty()) {
-      const auto note = parse_line(line);
-      GANGLION_TRY(note.status().within(fmt::format("line {}", number)));
-      notes.push_back(*note);
-      notes.back().family = family;
+      if (std::count(line.begin(), line.end(), '\t') != 3)
+        return invalid("line {}: expected 4 tab-separated fields", number);
+      for (std::string* label : {&row.meaning, &row.topic, &row.otherwise})
+        *label = ascii_lowercase(take_until(line, '\t'));
+      row.text = trimmed(line);
+      GANGLION_TRY(take(row).within(fmt::format("line {}", number)));
     }
   }
-  if (notes.empty()) return invalid("it holds no labelled notes");
+  return row.text.empty() ? invalid("it holds no labelled notes") : Status();
+}
+
+Result<std::vector<LabelledNote>> parse_labelled_notes(std::string_view text) {
+  std::vector<LabelledNote> notes;
+  GANGLION_TRY(for_each_row(text, [&](const LabelledRow& row) -> Status {
+    GANGLION_ASSIGN(LabelledNote note, note_of(row));
+    notes.push_back(std::move(note));
+    return {};
+  }));
   return notes;
+}
+
+std::string filled_in(std::string text, std::string_view placeholder, std::string_view words) {
+  for (size_t at = 0; (at = text.find(placeholder, at)) != std::string::npos; at += words.size())
+    text.replace(at, placeholder.size(), words);
+  return text;
 }
 
 Result<std::vector<LabelledNote>> held_out_notes(std::string_view split) {
