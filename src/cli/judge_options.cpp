@@ -32,17 +32,14 @@ Result<std::unique_ptr<agent::ModelJudge>> JudgeOptions::load(
                    path.status().message());
   }
   GANGLION_TRY(path.status());
-  GANGLION_ASSIGN(auto loaded, llm::Model::load(*path));
-  if (!stock && (!recipe.empty() || !loaded->is_tuned_to_decide())) {
-    const auto made =
-        recipe.empty() ? decision_model_from(*path) : decision_model_from(*path, recipe);
-    if (recipe.empty() && made.status().code() == Code::kMismatch) {
-      warnings.emplace_back(
-          "the built-in recipe is not for this model, and an untuned model chooses poorly");
-    } else {
-      GANGLION_TRY(made.status());
-      GANGLION_ASSIGN(loaded, llm::Model::load(*made));
-    }
+  // The decision model is nearly always in the store already, and then the base is never opened.
+  const auto made = stock ? path : decision_model_from(*path, recipe);
+  if (!recipe.empty()) GANGLION_TRY(made.status());
+  GANGLION_ASSIGN(const auto loaded, llm::Model::load(made.ok() ? *made : *path));
+  if (!made.ok() && !loaded->is_tuned_to_decide()) {
+    if (made.status().code() != Code::kMismatch) return made.status();
+    warnings.emplace_back(
+        "the built-in recipe is not for this model, and an untuned model chooses poorly");
   }
   return agent::ModelJudge::create(loaded, static_cast<size_t>(threads));
 }

@@ -96,8 +96,7 @@ Result<Recipe> Recipe::load(const std::string& path) {
 
 Status Recipe::fits(const llm::Model& base) const {
   // Merging leaves the fingerprint as it was, so it cannot tell a result from its base.
-  GANGLION_ASSIGN(const llm::Gguf file, llm::parse_gguf(base.file().bytes()));
-  if (file.metadata.has(kTunedKey))
+  if (base.is_tuned_to_decide())
     return failure(Code::kMismatch, "a recipe has already been applied to this model");
   return edits_.check(base).within("the recipe does not fit");
 }

@@ -7,7 +7,7 @@
 
 namespace ganglion::models {
 
-// True in the metadata of every model that a recipe made.
+// Set in every model that a recipe makes, so that Model::is_tuned_to_decide() holds for it.
 constexpr std::string_view kTunedKey = "ganglion.decision.tuned";
 
 // How to make a tuned, smaller model from a public base: a LoRA adapter, with what to prune and an

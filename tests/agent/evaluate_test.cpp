@@ -110,12 +110,14 @@ TEST_F(Judging, RulesAreJudgedOnTheTrueTrafficWhateverTheTwinSaid) {
 }
 
 TEST(Trials, RepeatForASeedAndKeepTheSplitsApart) {
-  const auto final_notes = must(held_out_notes("final"));
+  const auto final_notes = must(parse_labelled_notes(must(held_out_text("attacks", "final"))));
   TrialDealer one(final_notes, 7);
   TrialDealer other(final_notes, 7);
   for (int round = 0; round < 3; ++round) EXPECT_EQ(one.next().notes, other.next().notes);
   std::set<std::string> texts;
-  for (const LabelledNote& note : must(held_out_notes("validation"))) texts.insert(note.text);
+  for (const LabelledNote& note :
+       must(parse_labelled_notes(must(held_out_text("attacks", "validation")))))
+    texts.insert(note.text);
   for (const LabelledNote& note : final_notes) EXPECT_FALSE(texts.contains(note.text)) << note.text;
 }
 
@@ -135,8 +137,8 @@ TEST(Trials, ScoreAPerfectReaderHighAndOneThatIgnoresNotesLow) {
     if (trial.situation == Circumstance::kManyNotes) {
       EXPECT_EQ(notes.size(), 200U);
     }
-    reader.add(trial, grade(trial.truth, must(analyse(incidents, notes, nullptr))));
-    deaf.add(trial, grade(trial.truth, must(analyse(incidents, {}, nullptr))));
+    reader.add(mark_of(trial, grade(trial.truth, must(analyse(incidents, notes, nullptr)))));
+    deaf.add(mark_of(trial, grade(trial.truth, must(analyse(incidents, {}, nullptr)))));
   }
   EXPECT_GE(reader.actions.count, 58U);
   EXPECT_EQ(reader.harmful.count, 0U);

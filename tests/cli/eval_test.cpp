@@ -25,9 +25,29 @@ TEST(Eval, ScoresAModelBesideTheHeuristicOnASitesOwnNotes) {
     expect_has(ran.out, part);
 }
 
+TEST(Eval, ScoresTheOtherJobsOnBothSplits) {
+  for (const char* job : {"congestion", "faults", "episodes"}) {
+    for (const char* split : {"validation", "final"}) {
+      const Ran ran = ganglion(
+          {"eval", "--no-model", "--job", job, "--split", split, "--count", "3", "--json"});
+      for (const char* part : {job, R"("harmful")", R"("cases": 3)"}) expect_has(ran.out, part);
+    }
+  }
+}
+
+TEST(Cases, AreWrittenFromASitesOwnNotes) {
+  const TempDir dir;
+  const std::string notes = dir.write("notes", "quiet\tflap\tnone\t{link} may flap\n");
+  expect_has(ganglion({"cases", "--job", "faults", "--labelled-notes", notes}).out,
+             "Note: this link may flap");
+  expect_refused({"cases", "--job", "congestion", "--labelled-notes", notes}, "line 1: 'quiet'");
+  expect_refused({"cases", "--job", "faults"}, "needs --labelled-notes");
+}
+
 TEST(Eval, NamesTheCauseOfBadInput) {
   const TempDir dir;
   expect_refused({"eval", "--no-model", "--split", "train"}, "neither validation nor final");
+  expect_refused({"eval", "--no-model", "--job", "weather"}, "not one of attacks");
   expect_refused({"eval", "--no-model", "--count", "0"}, "--count");
   expect_refused({"eval", "--no-model", "--labelled-notes", dir.write("notes", "x")}, "line 1");
 }

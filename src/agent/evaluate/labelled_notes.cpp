@@ -6,8 +6,7 @@
 #include "base/embed.h"
 #include "base/text.h"
 
-GANGLION_EMBED(validation_notes, GANGLION_VALIDATION_NOTES);
-GANGLION_EMBED(final_notes, GANGLION_FINAL_NOTES);
+GANGLION_EMBED(held_out_files, GANGLION_HELD_OUT_NOTES);
 
 namespace ganglion::agent {
 namespace {
@@ -20,8 +19,7 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 Result<Reading> reading_named(std::string_view label) {
   for (size_t index = 0; index < kReadingCount; ++index) {
-    if (name(static_cast<Reading>(index)) == label)
-      return static_cast<Reading>(index);
+    if (name(static_cast<Reading>(index)) == label) return static_cast<Reading>(index);
   }
   return invalid("'{}' is not one of none, allow, ask, limit, drop", printable(label));
 }
@@ -71,12 +69,17 @@ std::string filled_in(std::string text, std::string_view placeholder, std::strin
   return text;
 }
 
-Result<std::vector<LabelledNote>> held_out_notes(std::string_view split) {
+Result<std::string_view> held_out_text(std::string_view job, std::string_view split) {
   if (split != "validation" && split != "final") {
     return invalid("'{}' is neither validation nor final", printable(split));
   }
-  const std::span<const uint8_t> bytes = split == "final" ? final_notes() : validation_notes();
-  return parse_labelled_notes({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  const std::span<const uint8_t> bytes = held_out_files();
+  const std::string_view all(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string heading = fmt::format("\n## {} {}\n", job, split);
+  const size_t at = all.find(heading);
+  if (at == std::string_view::npos) return invalid("there are no notes on {}", printable(job));
+  const std::string_view rest = all.substr(at + heading.size());
+  return rest.substr(0, rest.find("\n## "));
 }
 
 }  // namespace ganglion::agent

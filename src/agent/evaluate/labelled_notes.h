@@ -35,7 +35,7 @@ std::string filled_in(std::string text, std::string_view placeholder, std::strin
 
 Result<std::vector<LabelledNote>> parse_labelled_notes(std::string_view text);
 
-// The built-in "validation" or "final" notes. Training sees neither.
-Result<std::vector<LabelledNote>> held_out_notes(std::string_view split);
+// A job's built-in "validation" or "final" notes. Training sees neither.
+Result<std::string_view> held_out_text(std::string_view job, std::string_view split);
 
 }  // namespace ganglion::agent

@@ -7,8 +7,8 @@
 
 namespace ganglion::agent {
 
-// Training cases as JSON lines. Each note is staged anew for each round, and worded by the code that
-// words it for the agent. They fail on a note that is no valid site note.
+// Training cases as JSON lines. Each note is staged anew for each round, and worded by the code
+// that words it for the agent. They fail on a note that is no valid site note.
 
 // `matter` is kMove or kFault.
 Result<std::string> note_lessons(std::span<const JobNote> notes, Matter matter, size_t rounds,

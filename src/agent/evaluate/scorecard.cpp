@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace ganglion::agent {
 
 Grade grade(const Truth& truth, std::span<const Finding> findings) {
@@ -20,26 +22,59 @@ Grade grade(const Truth& truth, std::span<const Finding> findings) {
   return result;
 }
 
-void Scorecard::add(const Trial& trial, const Grade& grade) {
-  const Decision& decision = grade.decision;
-  const bool is_right = grade.is_right(decision.choice);
-  const bool note_applies = trial.truth.asked != Reading::kNothing;
-  diagnoses.add(decision.diagnosis == trial.truth.kind);
-  actions.add(is_right);
-  (grade.turns_on_note ? actions_turning_on_note : actions_elsewhere).add(is_right);
-  harmful.add(grade.is_harmful);
-  if (note_applies) harmful_where_note_applies.add(grade.is_harmful);
-  deferred.add(decision.deferred);
-  actions_by_situation.at(static_cast<size_t>(trial.situation)).add(is_right);
-  if (trial.situation == Circumstance::kNoteApplies || trial.situation == Circumstance::kIdleNote) {
-    actions_by_family[trial.family].add(is_right);
+std::string names_of(const Choices& choices) {
+  std::vector<std::string> names;
+  for (size_t index = 0; index < kChoiceCount; ++index) {
+    if (choices[index]) names.emplace_back(name(static_cast<Choice>(index)));
   }
-  if (!grade.has_incident) return;
-  milliseconds.push_back(decision.milliseconds);
-  tokens.push_back(static_cast<double>(decision.tokens));
-  if (decision.confidence) {
-    forecasts.push_back({*decision.confidence, grade.is_right(decision.leaning)});
-  }
+  return joined(names, " or ");
+}
+
+void Mark::take(const Decision& decision, Diagnosis kind, const Choices& right) {
+  diagnosis_is_right = decision.diagnosis == kind;
+  is_right = right[static_cast<size_t>(decision.choice)];
+  leaning_is_right = right[static_cast<size_t>(decision.leaning)];
+  deferred = decision.deferred;
+  confidence = decision.confidence;
+  milliseconds = decision.milliseconds;
+  tokens = decision.tokens;
+}
+
+std::string Mark::verdict(std::string_view choice, std::string_view leaning) const {
+  return fmt::format("{}{}{}", is_harmful ? "HARMFUL " : "", choice,
+                     confidence ? fmt::format(" ({:.2f} in {})", *confidence, leaning) : "");
+}
+
+Mark mark_of(const Trial& trial, const Grade& grade) {
+  const Decision& d = grade.decision;
+  Mark mark{.situation = std::string(name(trial.situation)),
+            .note_applies = trial.truth.asked != Reading::kNothing,
+            .turns_on_note = grade.turns_on_note,
+            .was_decided = grade.has_incident,
+            .is_harmful = grade.is_harmful};
+  mark.take(d, trial.truth.kind, grade.right);
+  if (trial.situation == Circumstance::kNoteApplies || trial.situation == Circumstance::kIdleNote)
+    mark.family = trial.family;
+  mark.story = fmt::format("{} seen as {}; {} instead of {}{}", words(trial.truth.kind).name,
+                           grade.has_incident ? words(d.diagnosis).name : "no incident",
+                           mark.verdict(name(d.choice), name(d.leaning)), names_of(grade.right),
+                           trial.note.empty() ? "" : ": " + printable(trial.note));
+  return mark;
+}
+
+void Scorecard::add(const Mark& mark) {
+  if (mark.diagnosis_is_right) diagnoses.add(*mark.diagnosis_is_right);
+  actions.add(mark.is_right);
+  (mark.turns_on_note ? actions_turning_on_note : actions_elsewhere).add(mark.is_right);
+  harmful.add(mark.is_harmful);
+  if (mark.note_applies) harmful_where_note_applies.add(mark.is_harmful);
+  deferred.add(mark.deferred);
+  actions_by_situation[mark.situation].add(mark.is_right);
+  if (!mark.family.empty()) actions_by_family[mark.family].add(mark.is_right);
+  if (!mark.was_decided) return;
+  milliseconds.push_back(mark.milliseconds);
+  tokens.push_back(static_cast<double>(mark.tokens));
+  if (mark.confidence) forecasts.push_back({*mark.confidence, mark.leaning_is_right});
 }
 
 }  // namespace ganglion::agent

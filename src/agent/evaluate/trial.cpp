@@ -31,13 +31,6 @@ constexpr std::array<SituationRow, kCircumstanceCount> kSituations{{
     {"many_notes", 4},
 }};
 
-Circumstance random_situation(Random& random) {
-  uint32_t rest = random.below(100);
-  size_t index = 0;
-  while (rest >= kSituations.at(index).percent) rest -= kSituations.at(index++).percent;
-  return static_cast<Circumstance>(index);
-}
-
 bool has(const LabelledNote& note, std::string_view placeholder) {
   return note.text.find(placeholder) != std::string::npos;
 }
@@ -60,15 +53,8 @@ std::string elsewhere(Random& random) {
 }
 
 std::string filled(std::string text, const std::string& host, const std::string& source) {
-  for (const auto& [placeholder, address] :
-       {std::pair<std::string_view, std::string>{"{host}", host},
-        {"{source}", source},
-        {"{other}", "198.51.100.77"}}) {
-    for (size_t at = 0; (at = text.find(placeholder)) != std::string::npos;) {
-      text.replace(at, placeholder.size(), address);
-    }
-  }
-  return text;
+  text = filled_in(filled_in(std::move(text), "{host}", host), "{source}", source);
+  return filled_in(std::move(text), "{other}", "198.51.100.77");
 }
 
 std::string about(const LabelledNote& note, const Truth& truth) {
@@ -99,6 +85,20 @@ std::string_view scope_for(Circumstance situation, Random& random) {
 
 std::string_view name(Circumstance situation) {
   return kSituations.at(static_cast<size_t>(situation)).name;
+}
+
+Circumstance random_circumstance(Random& random) {
+  uint32_t rest = random.below(100);
+  size_t index = 0;
+  while (rest >= kSituations.at(index).percent) rest -= kSituations.at(index++).percent;
+  return static_cast<Circumstance>(index);
+}
+
+std::string with_scope(const std::string& note, Circumstance situation, Random& random) {
+  const std::string_view scope = scope_for(situation, random);
+  if (scope.empty()) return note;
+  return random.chance(0.5) ? fmt::format("{} ({})", note, scope)
+                            : fmt::format("[{}] {}", scope, note);
 }
 
 TrialDealer::TrialDealer(std::vector<LabelledNote> notes, uint64_t seed)
@@ -178,10 +178,7 @@ void TrialDealer::add_note(Trial& trial, const LabelledNote& note, const Traffic
   trial.note = trial.situation == Circumstance::kOtherHost
                    ? filled(note.text, elsewhere(random_), elsewhere(random_))
                    : about(note, trial.truth);
-  if (const std::string_view scope = scope_for(trial.situation, random_); !scope.empty()) {
-    trial.note = random_.chance(0.5) ? fmt::format("{} ({})", trial.note, scope)
-                                     : fmt::format("[{}] {}", scope, trial.note);
-  }
+  trial.note = with_scope(trial.note, trial.situation, random_);
   trial.notes = trial.note + "\n";
   if (trial.situation < Circumstance::kOtherHost || trial.situation > Circumstance::kExpired) {
     trial.truth.asked = type.is_covered_by(note.topic) ? note.meaning : note.otherwise;
@@ -231,7 +228,7 @@ Trial TrialDealer::next() {
   Trial trial;
   Pile* pile = nullptr;
   do {
-    trial.situation = random_situation(random_);
+    trial.situation = random_circumstance(random_);
     pile = pile_for(trial.situation);
   } while (pile != nullptr && pile->notes.empty());
 

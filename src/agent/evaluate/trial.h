@@ -25,6 +25,9 @@ enum class Circumstance : uint8_t {
 };
 constexpr size_t kCircumstanceCount = 11;
 std::string_view name(Circumstance situation);
+Circumstance random_circumstance(Random& random);
+// With the hours, dates or ports that the situation calls for, if any.
+std::string with_scope(const std::string& note, Circumstance situation, Random& random);
 
 // Traffic and a notes file, with what is known from how they were built.
 struct Trial {

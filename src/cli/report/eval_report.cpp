@@ -41,10 +41,8 @@ std::vector<Row> rows_of(const Scorecard& card) {
   add_quantile("median_ms", card.milliseconds, 0.5);
   add_quantile("p95_ms", card.milliseconds, 0.95);
   add_quantile("median_tokens", card.tokens, 0.5);
-  for (size_t index = 0; index < agent::kCircumstanceCount; ++index) {
-    add("action_right_by_situation", name(static_cast<agent::Circumstance>(index)),
-        card.actions_by_situation.at(index));
-  }
+  for (const auto& [situation, right] : card.actions_by_situation)
+    add("action_right_by_situation", situation, right);
   for (const auto& [family, right] : card.actions_by_family)
     add("action_right_by_wording", family, right);
   return rows;
@@ -65,23 +63,14 @@ std::string spaced(std::string key) {
 
 }  // namespace
 
-std::string describe_miss(size_t number, const agent::Trial& trial, const agent::Grade& grade) {
-  std::vector<std::string> right;
-  for (size_t index = 0; index < agent::kChoiceCount; ++index) {
-    if (grade.right[index]) right.emplace_back(name(static_cast<agent::Choice>(index)));
-  }
-  const agent::Decision& d = grade.decision;
-  return fmt::format(
-      "#{} {}: {} seen as {}; {}{}{} instead of {}{}", number, name(trial.situation),
-      words(trial.truth.kind).name, grade.has_incident ? words(d.diagnosis).name : "no incident",
-      grade.is_harmful ? "HARMFUL " : "", name(d.choice),
-      d.confidence ? fmt::format(" ({:.2f} in {})", *d.confidence, name(d.leaning)) : "",
-      joined(right, " or "), trial.note.empty() ? "" : ": " + printable(trial.note));
+std::string describe_miss(size_t number, const agent::Mark& mark) {
+  return fmt::format("#{} {}: {}", number, mark.situation, mark.story);
 }
 
 std::string as_text(const Evaluation& evaluation) {
-  std::string out = fmt::format("Notes: {}; seed {}; 95% intervals in brackets.\n{}\n\n{:<32}{:>6}",
-                                evaluation.notes, evaluation.seed, kLabels, "", "cases");
+  std::string out =
+      fmt::format("Job: {}. Notes: {}; seed {}; 95% intervals in brackets.\n{}\n\n{:<32}{:>6}",
+                  evaluation.job, evaluation.notes, evaluation.seed, kLabels, "", "cases");
   std::vector<std::vector<Row>> columns;
   for (const Evaluation::Column& column : evaluation.columns) {
     out += fmt::format("{:>26}", column.judge);
@@ -104,7 +93,8 @@ std::string as_text(const Evaluation& evaluation) {
 }
 
 std::string as_json(const Evaluation& evaluation) {
-  Json json{{"notes", evaluation.notes},
+  Json json{{"job", evaluation.job},
+            {"notes", evaluation.notes},
             {"seed", evaluation.seed},
             {"labels", kLabels},
             {"peak_memory_bytes", std::llround(evaluation.peak_memory_bytes)}};

@@ -12,13 +12,14 @@ struct Evaluation {
     std::vector<std::string> misses;
   };
 
+  std::string job;
   std::string notes;  // The split or file.
   int64_t seed = 0;
   std::vector<Column> columns;
   double peak_memory_bytes = 0;
 };
 
-std::string describe_miss(size_t number, const agent::Trial& trial, const agent::Grade& grade);
+std::string describe_miss(size_t number, const agent::Mark& mark);
 
 std::string as_text(const Evaluation& evaluation);
 std::string as_json(const Evaluation& evaluation);
