@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from engine import run
 from ganglion_training import pipeline, train
+from ganglion_training.export import load_recipe
+from ganglion_training.extend import Extension, extend
 from ganglion_training.incidents import read_incidents
 from ganglion_training.local_teacher import tune_teacher
 from ganglion_training.notes import read_notes
@@ -78,3 +80,19 @@ def test_a_teacher_changes_the_result(job, student, tmp_path):
         shutil.copy(job.folder / name, tmp_path)
     pipeline.run(moved(job, tmp_path), tune_teacher(job.base, job.notes, tmp_path, job.seed))
     assert (tmp_path / "out.gguf").read_bytes() != job.output.read_bytes()
+
+
+def test_an_extension_starts_from_the_recipe_and_adds_its_tasks(engine, job, student, tmp_path):
+    examples = job.validation_examples()[:2]
+    loaded = pipeline.new_student(job.base)
+    load_recipe(loaded, job.output)
+    assert np.abs(np.array(loaded.logits(examples)) - student.logits(examples)).max() < 0.1
+
+    causes = tmp_path / "causes"
+    causes.write_bytes(run(engine.build / "ganglion", "cases", "--job", "causes", "--count", 20))
+    cases = read_incidents(causes, fewest_of_a_kind=1)
+    extended = extend(moved(job, tmp_path), Extension(job.output, cases, [], cases))
+    assert extended.kept == student.kept
+    assert extended.logits(cases[:1]) != loaded.logits(cases[:1])
+    assert b"cause_temperature" in (tmp_path / "out.gguf").read_bytes()
+    assert b"cause_temperature" not in job.output.read_bytes()
