@@ -11,7 +11,7 @@ TrafficScope traffic_at(const char* host, uint16_t port) {
 }
 
 // With "?" after each that is in doubt.
-std::vector<std::string> wordings_on(const Scope& scope, const std::string& text) {
+std::vector<std::string> wordings_on(const NoteScope& scope, const std::string& text) {
   const std::vector<Note> notes = test::must(parse_notes(text));
   std::vector<std::string> wordings;
   for (const ScopedNote& note : notes_on(scope, notes))
@@ -20,11 +20,11 @@ std::vector<std::string> wordings_on(const Scope& scope, const std::string& text
 }
 
 TEST(ScopedNotes, CodeResolvesAddressesPortsLinksAndNames) {
-  const Scope scope{.traffic = traffic_at("10.0.0.5", 873),
-                    .link = {"wwan0", nic::Address::parse("172.16.0.1")},
-                    .main_link = {"eth0"},
-                    .may_be_any_traffic = true,
-                    .unix_ns = kStageUnixNs};
+  const NoteScope scope{.traffic = traffic_at("10.0.0.5", 873),
+                        .link = {"wwan0", nic::Address::parse("172.16.0.1")},
+                        .main_link = {"eth0"},
+                        .may_be_any_traffic = true,
+                        .unix_ns = kStageUnixNs};
   const std::vector<std::pair<std::string, std::vector<std::string>>> table{
       {"never move traffic onto the LTE link", {"never move traffic onto this link"}},
       {"never use the satellite link", {}},

@@ -41,8 +41,8 @@ class Lesson {
   void add(Matter matter, size_t topic, bool mirrored, size_t answer) {
     const auto kind = static_cast<SteeringMove::Kind>(topic);
     const bool is_move = matter == Matter::kMove;
-    const Scope scope = is_move ? scope_of(stage_.move(kind, mirrored), stage_.congestion())
-                                : scope_of(stage_.fault(mirrored));
+    const NoteScope scope = is_move ? scope_of(stage_.move(kind, mirrored), stage_.congestion())
+                                    : scope_of(stage_.fault(mirrored));
     const std::string_view subject =
         is_move ? subject_of(kind) : words(static_cast<Fault>(topic)).subject;
     for (const ScopedNote& scoped : notes_on(scope, notes_)) {

@@ -1,5 +1,6 @@
 #include "agent/notes/relevance.h"
 
+#include "agent/steer/goal.h"
 #include "base/text.h"
 
 namespace ganglion::agent {
@@ -125,7 +126,8 @@ std::optional<RelevantNote> relevance(const Note& note, const Incident& incident
   if (!note.schedule.holds_at(incident.evidence.start_unix_ns / nic::kSecond)) return std::nullopt;
   const bool by_words = is_about_dhcp_broadcasts(note, incident);
   const Coverage coverage = by_words ? Coverage{1} : address_coverage(note, incident.attack);
-  if (coverage.share <= 1e-6 || !ports_fit(note, incident, subjects)) return std::nullopt;
+  if (coverage.share <= 1e-6 || !ports_fit(note, incident, subjects) || is_only_a_goal(note))
+    return std::nullopt;
   const auto party_of = [&](const Mention& mention) {
     const Reach reach = reach_of({&mention, 1}, incident.attack);
     if (reach.from >= kSome && (reach.to == 0 || mention.role == Role::kSender))

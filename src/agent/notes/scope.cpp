@@ -5,6 +5,7 @@
 #include <set>
 
 #include "agent/notes/references.h"
+#include "agent/steer/goal.h"
 #include "base/text.h"
 
 namespace ganglion::agent {
@@ -58,7 +59,7 @@ bool speaks_of_the_rest(const Note& note) {
 
 class Resolver {
  public:
-  Resolver(const Scope& scope, std::span<const Note> notes) : scope_(scope) {
+  Resolver(const NoteScope& scope, std::span<const Note> notes) : scope_(scope) {
     const std::array interfaces{scope.link.interface, scope.main_link.interface};
     learn(link_name_of(scope.link.interface), true, Referent::kOurs);
     learn(link_name_of(scope.main_link.interface), true, Referent::kMainLink);
@@ -83,6 +84,7 @@ class Resolver {
         (reference.names_a_link ? loose_links : loose_traffic).insert(reference.name);
     }
     if (!references.empty() && nearest == Referent::kOther && !speaks_of_the_rest(note)) return;
+    if (is_only_a_goal(note)) return;
     if (loose_traffic.empty()) loose_traffic.emplace();
     if (loose_links.empty()) loose_links.emplace();
     for (const std::string_view traffic : loose_traffic) {
@@ -145,7 +147,7 @@ class Resolver {
     return scoped;
   }
 
-  const Scope& scope_;
+  const NoteScope& scope_;
   std::vector<std::vector<Reference>> references_;  // For each note.
   std::map<std::string_view, Referent> names_;
   bool traffic_has_name_ = false;
@@ -154,7 +156,7 @@ class Resolver {
 
 }  // namespace
 
-std::vector<ScopedNote> notes_on(const Scope& scope, std::span<const Note> notes) {
+std::vector<ScopedNote> notes_on(const NoteScope& scope, std::span<const Note> notes) {
   const Resolver resolver(scope, notes);
   std::vector<ScopedNote> found;
   for (size_t index = 0; index < notes.size(); ++index) {

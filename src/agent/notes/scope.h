@@ -21,7 +21,7 @@ struct LinkScope {
 };
 
 // What a move or a fault touches.
-struct Scope {
+struct NoteScope {
   TrafficScope traffic;
   LinkScope link;
   LinkScope main_link;     // The one that a reroute leaves.
@@ -43,6 +43,6 @@ struct ScopedNote {
 // The notes that may speak of the scope at its time. Names such as "the backups" and "the LTE link"
 // mean what other notes tie them to ("wwan0 is the LTE link"). A note with several names that
 // nothing ties down comes once for each.
-std::vector<ScopedNote> notes_on(const Scope& scope, std::span<const Note> notes);
+std::vector<ScopedNote> notes_on(const NoteScope& scope, std::span<const Note> notes);
 
 }  // namespace ganglion::agent

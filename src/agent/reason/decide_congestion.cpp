@@ -121,7 +121,7 @@ std::string_view subject_of(SteeringMove::Kind kind) {
   return kSubjects.at(kind);
 }
 
-Scope scope_of(const SteeringMove& move, const CongestionFacts& facts) {
+NoteScope scope_of(const SteeringMove& move, const CongestionFacts& facts) {
   const bool leaves = move.kind == SteeringMove::kReroute;
   return {move.traffic,
           leaves ? move.onto : facts.link,

@@ -40,7 +40,7 @@ struct CongestionDecision : Ruling {
 
 // How a note is asked about a move.
 std::string_view subject_of(SteeringMove::Kind kind);
-Scope scope_of(const SteeringMove& move, const CongestionFacts& facts);
+NoteScope scope_of(const SteeringMove& move, const CongestionFacts& facts);
 
 // Acts on the options that no note restricts and that have not failed or been rejected. If there
 // are none it offers those that are not forbidden, and else only tells. The strictest note holds.

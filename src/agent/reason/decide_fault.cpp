@@ -122,7 +122,7 @@ class FaultHearing {
 
 std::string symptom_words(Symptoms symptoms) { return joined(symptoms.names(), ", "); }
 
-Scope scope_of(const FaultFacts& facts) {
+NoteScope scope_of(const FaultFacts& facts) {
   return {.traffic = facts.traffic, .link = facts.link, .unix_ns = facts.unix_ns};
 }
 

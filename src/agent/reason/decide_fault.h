@@ -26,7 +26,7 @@ constexpr double kClearCause = 0.9;
 
 // The symptoms as the model reads them.
 std::string symptom_words(Symptoms symptoms);
-Scope scope_of(const FaultFacts& facts);
+NoteScope scope_of(const FaultFacts& facts);
 
 // With nothing said, a fault is fixed if it can be and else told. Only a note, or the cause kNone,
 // makes it quiet. Doubt never hides a fault or fixes it. With a null `model` keywords are matched.
