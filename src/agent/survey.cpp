@@ -18,11 +18,13 @@ class Surveyor {
       : input_(options.input),
         trusts_exports_(input_ == CaptureInput::kExports || !options.decoder.allowed.empty()),
         packets_(options.protect),
+        faults_(options.protect),
         exported_(options.protect),
         decoder_(std::move(options.decoder), std::move(options.templates)) {}
 
   void observe(std::span<const nic::Frame> frames) {
     packets_.observe(frames);
+    if (input_ != CaptureInput::kExports) faults_.observe(frames);
     if (input_ == CaptureInput::kPackets) return;
     for (const nic::Frame& frame : frames) look_for_export(frame);
   }
@@ -41,6 +43,7 @@ class Surveyor {
       summary_.unparsed_samples = counters.packets - counters.outcomes[0];
       summary_.late_flows = exported_.late_flows();
     }
+    survey.faults = faults_.finish(survey.incidents);
     summary_.counters = decoder_.counters();
     survey.exports = summary_;
     return survey;
@@ -106,6 +109,7 @@ class Surveyor {
   CaptureInput input_;
   bool trusts_exports_;
   Perception packets_;
+  CaptureDiagnosis faults_;
   ExportPerception exported_;
   nic::ExportFinder finder_;
   nic::ExportDecoder decoder_;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/perceive/perception.h"
+#include "agent/troubleshoot/capture_faults.h"
 #include "nic/telemetry/decoder.h"
 
 namespace ganglion::agent {
@@ -37,9 +38,10 @@ struct Survey {
   PerceptionCounters counters;
   ExportSummary exports;
   std::string cut;  // Why the capture ended early, if it did.
+  CapturedFaults faults;
 };
 
-// Finds the incidents in a capture file, which is read once.
+// Finds the incidents and faults in a capture file, which is read once.
 Result<Survey> survey_capture(const std::string& path, SurveyOptions options);
 
 }  // namespace ganglion::agent

@@ -106,6 +106,17 @@ void add_warnings(const std::vector<agent::Note>& notes, Report& report) {
   }
 }
 
+std::vector<ReportedFault> decide_faults(std::vector<agent::CapturedFault> faults,
+                                         std::span<const agent::Note> notes, agent::Judge* model) {
+  std::vector<ReportedFault> decided;
+  for (agent::CapturedFault& fault : faults) {
+    agent::FaultRuling decision = rule_on(fault.finding, {}, notes, {}, model, fault.start_unix_ns);
+    if (fault.finding.fault == agent::Fault::kNone) continue;
+    decided.push_back({std::move(fault), std::move(decision)});
+  }
+  return decided;
+}
+
 Status analyze(const Options& options) {
   GANGLION_ASSIGN(auto how, survey_options(options));
   std::vector<agent::Note> notes;
@@ -125,10 +136,13 @@ Status analyze(const Options& options) {
 
   // A quiet capture needs no download, but a model that was named is always checked.
   std::unique_ptr<agent::ModelJudge> model;
-  if (!incidents.empty() || !options.judge.model.empty() || !options.judge.recipe.empty()) {
+  if (!incidents.empty() || (!survey.faults.faults.empty() && !notes.empty()) ||
+      !options.judge.model.empty() || !options.judge.recipe.empty()) {
     GANGLION_ASSIGN(model, options.judge.load(report.warnings));
   }
   GANGLION_ASSIGN(report.findings, agent::analyse(incidents, notes, model.get()));
+  report.faults = decide_faults(survey.faults.faults, notes, model.get());
+  report.fault_observations_dropped = survey.faults.left_out;
 
   for (const std::string& warning : report.warnings)
     fmt::print(stderr, "ganglion: warning: {}\n", warning);
@@ -140,7 +154,7 @@ const Registration kAnalyze([] {
   const auto options = std::make_shared<Options>();
   Command command{
       "analyze",
-      "Find the incidents in a capture, and decide what to do about each",
+      "Find the attacks and faults in a capture, and decide what to do about each",
       {{"CAPTURE", "A pcap or pcapng file, plain or gzip; - is standard input", &options->capture,
         true},
        {"--protect", "A prefix to protect; repeat for more. The default is every address",

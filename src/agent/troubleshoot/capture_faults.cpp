@@ -24,17 +24,18 @@ struct CaptureDiagnosis::State {
   explicit State(std::vector<nic::Prefix> protect) : tracker(std::move(protect), 0) {}
 
   void end_slice(int64_t next_unix_ns) {
-    const std::vector<Tally> tallies = tracker.end_slice(next_unix_ns);
+    const std::vector<SliceTally> tallies = tracker.end_slice(next_unix_ns);
     book.add(tallies, clock.now());
     slice_start = clock.now();
-    if (std::any_of(tallies.begin(), tallies.end(), std::mem_fn(&Tally::shows_trouble))) {
+    if (std::any_of(tallies.begin(), tallies.end(), std::mem_fn(&SliceTally::shows_trouble))) {
       record(Proof::kRepeated);
     }
   }
 
   // The diagnosis of one service may change as evidence comes in. The clearest stands.
   void record(Proof proof) {
-    for (const Suspect& suspect : book.suspects(proof, clock.now())) {
+    for (Suspect& suspect : book.suspects(proof, clock.now())) {
+      suspect.weigh_takeover();
       const std::vector<double> belief = rank_by_rule(suspect.signs.symptoms);
       const Fault fault = likeliest_fault(belief);
       if (fault == Fault::kNone) continue;
@@ -69,6 +70,7 @@ struct CaptureDiagnosis::State {
   FaultTracker tracker;
   CaseBook book;
   CaptureClock clock;
+  uint64_t packets = 0;
   int64_t slice_start = 0;
   int64_t last_unix_ns = 0;
   std::vector<Spell> spells;
@@ -83,6 +85,7 @@ CaptureDiagnosis::~CaptureDiagnosis() = default;
 void CaptureDiagnosis::observe(std::span<const nic::Frame> frames) {
   constexpr int64_t kLongestSilence = 120 * nic::kSecond;
   State& state = *state_;
+  state.packets += frames.size();
   for (const nic::Frame& frame : frames) {
     const int64_t pause = frame.time_ns - state.last_unix_ns;
     if (pause > kFaultSlice || state.clock.now() - state.slice_start >= kFaultSlice) {
@@ -97,10 +100,10 @@ void CaptureDiagnosis::observe(std::span<const nic::Frame> frames) {
 
 CapturedFaults CaptureDiagnosis::finish(std::span<const Incident> incidents) {
   // Among hundreds of conversations one mishap is chance. If there is no other, it is the story.
-  constexpr uint64_t kConversationsInExcerpt = 2;
+  constexpr uint64_t kPacketsInExcerpt = 200;
   State& state = *state_;
   state.end_slice(state.last_unix_ns);
-  if (state.spells.empty() && state.tracker.conversations() <= kConversationsInExcerpt) {
+  if (state.spells.empty() && state.tracker.is_sparse() && state.packets <= kPacketsInExcerpt) {
     state.record(Proof::kSingle);
   }
   std::vector<Suspect> suspects;

@@ -2,7 +2,7 @@
 
 namespace ganglion::agent {
 
-void CaseBook::add(std::span<const Tally> tallies, int64_t now) {
+void CaseBook::add(std::span<const SliceTally> tallies, int64_t now) {
   std::erase_if(suspects_,
                 [&](const Service& service) { return !histories_.at(service).is_suspect(now); });
   if (now - swept_at_ > 5 * nic::kSecond) {
@@ -11,7 +11,7 @@ void CaseBook::add(std::span<const Tally> tallies, int64_t now) {
       return now - entry.second.last_seen() > kTroubleMemory && !suspects_.contains(entry.first);
     });
   }
-  for (const Tally& tally : tallies) {
+  for (const SliceTally& tally : tallies) {
     const size_t room = tally.shows_trouble() ? kMaxServices : kMaxServices / 4 * 3;
     if (histories_.size() >= room && !histories_.contains(tally.service)) {
       ++left_out_;
@@ -39,6 +39,7 @@ Suspect CaseBook::describe(const Service& service, Proof proof, int64_t now) con
        ++other, ++seen) {
     if (other->first == service) continue;
     other->second.add_path_signs(suspect.signs, proof, now);
+    if (is_silent && other->first.port == 0) suspect.takeover = other->second.change_of_owner(now);
     if (is_silent && other->second.answered_since(now - 2 * nic::kSecond)) {
       suspect.signs.add(Symptom::kHostAnswers,
                         fmt::format("port {} of the same host answers", other->first.port));

@@ -14,7 +14,7 @@ class CaseBook {
   static constexpr size_t kMaxServices = 8192;
   static constexpr size_t kMaxSuspects = 256;
 
-  void add(std::span<const Tally> tallies, int64_t now);
+  void add(std::span<const SliceTally> tallies, int64_t now);
   std::vector<Suspect> suspects(Proof proof, int64_t now) const;
   uint64_t left_out() const { return left_out_; }
 

@@ -25,13 +25,13 @@ void DnsTracker::see(const nic::Packet& packet, nic::Bytes payload, int64_t now)
     const Service service{server, kPort};
     context_.acquaintance.note_working(service);
     note_reached(client);
-    context_.ledger.count(service, client, Tally::kDnsAnswers);
+    context_.ledger.count(service, client, SliceTally::kDnsAnswers);
     const uint8_t code = payload[3] & 15;
     if (code == kServerFailure || code == kRefused) {
-      context_.ledger.count(service, client, Tally::kDnsErrors);
+      context_.ledger.count(service, client, SliceTally::kDnsErrors);
     } else if (now - query.time >= kSlowAnswer && !query.was_repeated) {
-      context_.ledger.count(service, client, Tally::kDnsSlowAnswers)
-          .raise(Tally::kDnsTime, (now - query.time) / kMillisecond);
+      context_.ledger.count(service, client, SliceTally::kDnsSlowAnswers)
+          .raise(SliceTally::kDnsTime, (now - query.time) / kMillisecond);
     }
     return;
   }
@@ -64,10 +64,11 @@ void DnsTracker::end_slice(int64_t now) {
     if (now - query.time < kPatience) break;
     expired_.claim(std::exchange(query.hash, 0));
     const Service service{query.server, kPort};
-    if (!context_.acquaintance.minds_failure(service, query.client, now)) continue;
+    if (!context_.minds_failure(service, query.client, now)) continue;
     // In a one-way capture every query looks unanswered. It is then only a reason to probe.
     const bool is_sure = query.was_repeated || reached_.find(hash_of(query.client, 0)) != nullptr;
-    context_.ledger.count(service, query.client, is_sure ? Tally::kDnsSilences : Tally::kDnsUnseen);
+    context_.ledger.count(service, query.client,
+                          is_sure ? SliceTally::kDnsSilences : SliceTally::kDnsUnseen);
   }
 }
 

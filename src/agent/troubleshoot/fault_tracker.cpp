@@ -7,6 +7,9 @@
 namespace ganglion::agent {
 namespace {
 
+// A failover moves an address once. In a conflict it comes back, or two hosts answer together.
+constexpr int64_t kComesBackWithin = 60 * nic::kSecond;
+
 // The packet that an ICMP error quotes, of which only 8 bytes beyond the IP header are promised.
 std::optional<nic::Packet> quoted_in(nic::Bytes payload) {
   nic::Packet quoted;
@@ -58,6 +61,7 @@ void FaultTracker::see(const nic::Frame& frame) {
     return see_claim(packet, packet.source, packet.source_mac,
                      packet.type == 2 && packet.source != packet.destination, now);
   }
+  if (dispossessed_) look_for_dispossessed(packet, now);
   if (!packet.has_transport) return;
   const auto is_probe = [&] {
     return probe_ports_ != nullptr && probe_ports_->has(packet.source_port);
@@ -76,6 +80,17 @@ void FaultTracker::see(const nic::Frame& frame) {
   } else {
     see_icmp(packet, payload, now);
   }
+}
+
+void FaultTracker::look_for_dispossessed(const nic::Packet& packet, int64_t now) {
+  // A host that hands an address over has its last packets out within a second.
+  const int64_t since = now - dispossessed_->time;
+  if (since >= nic::kSecond && packet.source == dispossessed_->address &&
+      packet.source_mac == dispossessed_->mac) {
+    context_.ledger.count({packet.source}, packet.source, SliceTally::kRivalOwners).owners = {
+        dispossessed_->mac, dispossessed_->by};
+  }
+  if (since > kComesBackWithin) dispossessed_.reset();
 }
 
 void FaultTracker::see_icmp(const nic::Packet& packet, nic::Bytes payload, int64_t now) {
@@ -110,8 +125,6 @@ void FaultTracker::see_icmp(const nic::Packet& packet, nic::Bytes payload, int64
 
 void FaultTracker::see_claim(const nic::Packet& packet, nic::Address address, const nic::Mac& mac,
                              bool is_answer, int64_t now) {
-  // A failover moves an address once. In a conflict it comes back, or two hosts answer together.
-  constexpr int64_t kComesBackWithin = 60 * nic::kSecond;
   constexpr int64_t kAnswersWithin = 200 * kMillisecond;
   if (address == nic::Address::v4(0) || address == nic::Address() || mac == nic::Mac() ||
       !context_.covers(address, address)) {
@@ -125,8 +138,10 @@ void FaultTracker::see_claim(const nic::Packet& packet, nic::Address address, co
     const bool is_conflict =
         (entry.rival == mac && now - entry.rival_at < kComesBackWithin) ||
         (is_answer && entry.was_answer && now - entry.claimed_at < kAnswersWithin);
-    context_.ledger.count({address}, address, is_conflict ? Tally::kRivalOwners : Tally::kNewOwners)
-        .owners = {std::min(entry.owner, mac), std::max(entry.owner, mac)};
+    context_.ledger
+        .count({address}, address, is_conflict ? SliceTally::kRivalOwners : SliceTally::kNewOwners)
+        .owners = {entry.owner, mac};
+    dispossessed_ = {address, entry.owner, mac, now};
     entry.rival = entry.owner;
     entry.rival_at = entry.claimed_at;
   }
@@ -135,7 +150,7 @@ void FaultTracker::see_claim(const nic::Packet& packet, nic::Address address, co
   entry.was_answer = is_answer;
 }
 
-std::vector<Tally> FaultTracker::end_slice(int64_t unix_ns) {
+std::vector<SliceTally> FaultTracker::end_slice(int64_t unix_ns) {
   const int64_t now = unix_ns - clock_.wall_offset();
   tcp_.end_slice(now);
   dns_.end_slice(now);

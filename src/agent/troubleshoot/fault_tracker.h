@@ -32,9 +32,9 @@ class FaultTracker {
 
   void see(const nic::Frame& frame);
   // What happened since the last call. `unix_ns` is the time on the frames' clock.
-  std::vector<Tally> end_slice(int64_t unix_ns);
+  std::vector<SliceTally> end_slice(int64_t unix_ns);
 
-  uint64_t conversations() const { return context_.conversations; }
+  bool is_sparse() const { return context_.is_sparse(); }
   // Conversations and events that the tables had no room for.
   uint64_t left_out() const { return context_.untracked + context_.ledger.left_out(); }
 
@@ -48,6 +48,15 @@ class FaultTracker {
     bool was_answer = false;
   };
 
+  // The one that an address was last taken from. If it goes on using it, it was no failover.
+  struct Dispossessed {
+    nic::Address address;
+    nic::Mac mac{};
+    nic::Mac by{};
+    int64_t time = 0;
+  };
+
+  void look_for_dispossessed(const nic::Packet& packet, int64_t now);
   void see_icmp(const nic::Packet& packet, nic::Bytes payload, int64_t now);
   void see_claim(const nic::Packet& packet, nic::Address address, const nic::Mac& mac,
                  bool is_answer, int64_t now);
@@ -58,6 +67,7 @@ class FaultTracker {
   TcpTracker tcp_;
   DnsTracker dns_;
   SlotTable<Ownership, 1 << 13> owners_;
+  std::optional<Dispossessed> dispossessed_;
 };
 
 // The address that an ICMPv6 neighbour advertisement is for, and the MAC that it gives if it gives

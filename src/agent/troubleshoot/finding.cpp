@@ -104,15 +104,26 @@ std::vector<std::string> FaultFinding::evidence() const {
   return lines;
 }
 
+std::string FaultFinding::title() const {
+  return fmt::format("{} at {}{}", words(fault).title, target(),
+                     port() == 0 ? "" : fmt::format(" port {}", port()));
+}
+
+std::string FaultFinding::ranking() const {
+  std::vector<std::string> parts;
+  for (const Cause& cause : causes()) {
+    parts.push_back(fmt::format("{} {}", words(cause.fault).name, percent(cause.share)));
+  }
+  return joined(parts, ", ");
+}
+
 std::string FaultFinding::explanation() const {
   const std::vector<std::string> lines = evidence();
-  std::string text = fmt::format("{} at {}{}: {}.", words(fault).title, target(),
-                                 port() == 0 ? "" : fmt::format(" port {}", port()),
-                                 lines.empty() ? "no evidence" : lines.front());
+  std::string text = fmt::format("{}: {}.", title(), lines.empty() ? "no evidence" : lines.front());
   if (const std::vector<Cause> ranked = causes(); ranked.size() > 1) {
     const Cause& next = ranked[1];
-    text += fmt::format(" The next cause is {}, for which speak: {}", words(next.fault).name,
-                        joined(next.supported_by, ", "));
+    text += fmt::format(" It fits better than {}, which has in its favour: {}",
+                        words(next.fault).name, joined(next.supported_by, ", "));
     if (!next.opposed_by.empty()) text += "; against it: " + joined(next.opposed_by, ", ");
     text += ".";
   }

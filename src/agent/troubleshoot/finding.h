@@ -31,6 +31,10 @@ struct FaultFinding {
   std::string key() const;
   // The likeliest first. Those with nothing to speak for them are left out.
   std::vector<Cause> causes() const;
+  // "Dead service at 10.0.0.5 port 80".
+  std::string title() const;
+  // "path_loss 91%, full_bottleneck 6%".
+  std::string ranking() const;
   std::vector<std::string> evidence() const;
   // What was found, what else it might be, and why not.
   std::string explanation() const;

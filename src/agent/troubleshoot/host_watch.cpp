@@ -20,8 +20,8 @@ void HostWatch::note_heard(uint64_t host_hash, const Service& service, nic::Addr
   if (host.waiting != 0 && std::popcount(host.waiting) >= kConnectionsWaiting &&
       now - host.waiting_since >= kShortestOutage + 2 * host.best_round_trip &&
       host.best_round_trip > 0) {
-    ledger_.count(service, client, Tally::kOutages)
-        .raise(Tally::kOutageTime, (now - host.waiting_since) / kMillisecond);
+    ledger_.count(service, client, SliceTally::kOutages)
+        .raise(SliceTally::kOutageTime, (now - host.waiting_since) / kMillisecond);
   }
   host.waiting = 0;
   host.port = service.port;
@@ -40,10 +40,10 @@ void HostWatch::note_round_trip(uint64_t host_hash, const Service& service, nic:
     host.best_at = now;
   }
   const int64_t rise = time - host.best_round_trip;
-  ledger_.count(service, client, Tally::kRoundTrips);
+  ledger_.count(service, client, SliceTally::kRoundTrips);
   if (rise > std::max(kLeastRise, host.best_round_trip / 2)) {
-    ledger_.count(service, client, Tally::kSlowerRoundTrips)
-        .raise(Tally::kRoundTripRise, rise / kMillisecond);
+    ledger_.count(service, client, SliceTally::kSlowerRoundTrips)
+        .raise(SliceTally::kRoundTripRise, rise / kMillisecond);
   }
 }
 

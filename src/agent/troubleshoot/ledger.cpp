@@ -11,23 +11,23 @@ std::string Service::to_string() const {
                       : fmt::format("[{}]:{}", host.to_string(), port);
 }
 
-bool Tally::shows_trouble() const {
+bool SliceTally::shows_trouble() const {
   return std::any_of(counts.begin() + kResent, counts.end(), [](uint32_t n) { return n > 0; });
 }
 
-void Tally::overlay(const Tally& other) {
+void SliceTally::overlay(const SliceTally& other) {
   if (other.shows_trouble()) client = other.client;
   if (other.counts[kZeroWindows] > 0) receiver = other.receiver;
-  if (other.counts[kRivalOwners] > 0) owners = other.owners;
+  if (other.counts[kRivalOwners] + other.counts[kNewOwners] > 0) owners = other.owners;
   for (size_t at = 0; at < kEventCount; ++at) counts[at] = std::max(counts[at], other.counts[at]);
   for (size_t at = 0; at < kPeakCount; ++at) peaks[at] = std::max(peaks[at], other.peaks[at]);
 }
 
-Tally& Ledger::count(const Service& service, nic::Address client, Tally::Event event,
-                     uint32_t amount) {
+SliceTally& Ledger::count(const Service& service, nic::Address client, SliceTally::Event event,
+                          uint32_t amount) {
   constexpr size_t kSlots = 2 * kMaxServices;
   constexpr int kMostSteps = 32;
-  const bool is_trouble = event >= Tally::kResent;
+  const bool is_trouble = event >= SliceTally::kResent;
   size_t at = hash_of(service.host, service.port) % kSlots;
   for (int step = 0; step < kMostSteps; ++step, at = (at + 1) % kSlots) {
     if (slots_[at] == 0) {
@@ -35,7 +35,7 @@ Tally& Ledger::count(const Service& service, nic::Address client, Tally::Event e
       tallies_.push_back({service, client});
       slots_[at] = static_cast<uint16_t>(tallies_.size());
     }
-    Tally& tally = tallies_[slots_[at] - 1];
+    SliceTally& tally = tallies_[slots_[at] - 1];
     if (tally.service != service) continue;
     tally.counts[event] += amount;
     if (is_trouble) tally.client = client;
@@ -45,8 +45,8 @@ Tally& Ledger::count(const Service& service, nic::Address client, Tally::Event e
   return overflow_;
 }
 
-std::vector<Tally> Ledger::take() {
-  std::vector<Tally> taken = tallies_;
+std::vector<SliceTally> Ledger::take() {
+  std::vector<SliceTally> taken = tallies_;
   if (!taken.empty()) std::fill(slots_.begin(), slots_.end(), 0);
   tallies_.clear();
   return taken;

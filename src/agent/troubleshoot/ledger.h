@@ -22,10 +22,11 @@ struct Service {
 };
 
 // What happened to one service in a slice of time.
-struct Tally {
+struct SliceTally {
   enum Event : uint8_t {
     kSegments,
     kLargeDelivered,
+    kLargeCameThrough,  // After it was taken for lost in a black hole.
     kRoundTrips,
     kSlowerRoundTrips,  // Well above the best to the same host.
     kAccepted,
@@ -73,9 +74,9 @@ struct Tally {
   };
 
   Service service;
-  nic::Address client;    // The last that had trouble, or else any.
-  nic::Address receiver;  // Whose window is shut.
-  std::array<nic::Mac, 2> owners{};
+  nic::Address client;               // The last that had trouble, or else any.
+  nic::Address receiver;             // Whose window is shut.
+  std::array<nic::Mac, 2> owners{};  // The earlier, then the later.
   std::array<uint32_t, kEventCount> counts{};
   std::array<uint32_t, kPeakCount> peaks{};
 
@@ -84,7 +85,7 @@ struct Tally {
   }
   bool shows_trouble() const;
   // For the same traffic seen on another port, which must not count twice.
-  void overlay(const Tally& other);
+  void overlay(const SliceTally& other);
 };
 
 // The tallies of the current slice.
@@ -96,15 +97,15 @@ class Ledger {
 
   // Once the ledger is three quarters full, only trouble opens a new tally. What finds no room is
   // written to a tally that nobody reads.
-  Tally& count(const Service& service, nic::Address client, Tally::Event event,
-               uint32_t amount = 1);
-  std::vector<Tally> take();
+  SliceTally& count(const Service& service, nic::Address client, SliceTally::Event event,
+                    uint32_t amount = 1);
+  std::vector<SliceTally> take();
   uint64_t left_out() const { return left_out_; }
 
  private:
   std::vector<uint16_t> slots_;  // Indexes from 1.
-  std::vector<Tally> tallies_;
-  Tally overflow_;
+  std::vector<SliceTally> tallies_;
+  SliceTally overflow_;
   uint64_t left_out_ = 0;
 };
 
@@ -163,7 +164,12 @@ struct TrackingContext {
   uint64_t conversations = 0;  // TCP connections, attempts at one, and DNS queries.
   uint64_t untracked = 0;      // Those that the tables had no room for.
 
+  // A capture with no more than this may have been cut down to the trouble.
+  bool is_sparse() const { return conversations <= 6; }
   bool covers(nic::Address one, nic::Address other) const;
+  bool minds_failure(const Service& service, nic::Address client, int64_t now) {
+    return acquaintance.minds_failure(service, client, now) || is_sparse();
+  }
 };
 
 }  // namespace ganglion::agent

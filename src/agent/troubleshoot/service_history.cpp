@@ -72,51 +72,58 @@ void ServiceHistory::feed(Measure measure, uint32_t bad, uint32_t total, uint32_
   if (gauge.bad < limit.share * gauge.total) gauge.strikes = gauge.peak = 0;
 }
 
-void ServiceHistory::add(const Tally& tally, int64_t now) {
+void ServiceHistory::add(const SliceTally& tally, int64_t now) {
   const auto& n = tally.counts;
   const auto& peak = tally.peaks;
-  const uint32_t sent = n[Tally::kSegments] + n[Tally::kResent];
-  feed(kLoss, n[Tally::kResent], sent, 0, now);
-  feed(kSmallLoss, n[Tally::kResentSmall], sent, 0, now);
-  feed(kReportedLoss, n[Tally::kResentOnRequest], sent, 0, now);
-  feed(kStuck, n[Tally::kStuck], sent, peak[Tally::kRepeats], now);
-  feed(kLargeLoss, n[Tally::kLargeLost], 0, peak[Tally::kLostBytes], now);
-  feed(kTooBig, n[Tally::kTooBig], 0, peak[Tally::kToldMtu], now);
-  feed(kDelay, n[Tally::kSlowerRoundTrips], n[Tally::kRoundTrips], peak[Tally::kRoundTripRise],
-       now);
-  feed(kOutages, n[Tally::kOutages], 0, peak[Tally::kOutageTime], now);
-  feed(kZeroWindows, n[Tally::kZeroWindows], sent, 0, now);
-  feed(kSynRetries, n[Tally::kSynRetries], 0, 0, now);
-  feed(kRefusals, n[Tally::kRefusals], 0, 0, now);
-  feed(kUnreachables, n[Tally::kUnreachables], 0, 0, now);
-  feed(kOpenSyns, n[Tally::kSyns], 0, 0, now);
-  if (n[Tally::kAccepted] > 0) std::fill(&gauges_[kSynRetries], &gauges_[kOpenRequests], Gauge());
-  feed(kOpenRequests, n[Tally::kRequests] - std::min(n[Tally::kReplies], n[Tally::kRequests]),
-       std::max(n[Tally::kRequests], n[Tally::kReplies]), 0, now);
-  feed(kLongTrips, n[Tally::kLongHandshakes], n[Tally::kHandshakes], peak[Tally::kHandshakeTime],
-       now);
-  feed(kSlowReplies, n[Tally::kSlowReplies], n[Tally::kReplies], peak[Tally::kReplyTime], now);
-  feed(kSlowRequests, n[Tally::kSlowRequests], n[Tally::kRequests], peak[Tally::kRequestTime], now);
-  const uint32_t answers = n[Tally::kDnsAnswers];
-  feed(kDnsSilences, n[Tally::kDnsSilences], answers + n[Tally::kDnsSilences], 0, now);
-  feed(kDnsUnseen, n[Tally::kDnsUnseen], answers + n[Tally::kDnsUnseen], 0, now);
-  feed(kDnsSlow, n[Tally::kDnsSlowAnswers], answers, peak[Tally::kDnsTime], now);
-  feed(kDnsErrors, n[Tally::kDnsErrors], answers, 0, now);
-  feed(kNewOwners, n[Tally::kNewOwners], 0, 0, now);
-  feed(kRivalOwners, n[Tally::kRivalOwners], 0, 0, now);
+  const uint32_t sent = n[SliceTally::kSegments] + n[SliceTally::kResent];
+  feed(kLoss, n[SliceTally::kResent], sent, 0, now);
+  feed(kSmallLoss, n[SliceTally::kResentSmall], sent, 0, now);
+  feed(kReportedLoss, n[SliceTally::kResentOnRequest], sent, 0, now);
+  feed(kStuck, n[SliceTally::kStuck], sent, peak[SliceTally::kRepeats], now);
+  feed(kLargeLoss, n[SliceTally::kLargeLost], 0, peak[SliceTally::kLostBytes], now);
+  if (n[SliceTally::kLargeCameThrough] > 0) gauges_[kLargeLoss] = {};
+  feed(kTooBig, n[SliceTally::kTooBig], 0, peak[SliceTally::kToldMtu], now);
+  feed(kDelay, n[SliceTally::kSlowerRoundTrips], n[SliceTally::kRoundTrips],
+       peak[SliceTally::kRoundTripRise], now);
+  feed(kOutages, n[SliceTally::kOutages], 0, peak[SliceTally::kOutageTime], now);
+  feed(kZeroWindows, n[SliceTally::kZeroWindows], sent, 0, now);
+  feed(kSynRetries, n[SliceTally::kSynRetries], 0, 0, now);
+  feed(kRefusals, n[SliceTally::kRefusals], 0, 0, now);
+  feed(kUnreachables, n[SliceTally::kUnreachables], 0, 0, now);
+  feed(kOpenSyns, n[SliceTally::kSyns], 0, 0, now);
+  if (n[SliceTally::kAccepted] > 0)
+    std::fill(&gauges_[kSynRetries], &gauges_[kOpenRequests], Gauge());
+  feed(kOpenRequests,
+       n[SliceTally::kRequests] - std::min(n[SliceTally::kReplies], n[SliceTally::kRequests]),
+       std::max(n[SliceTally::kRequests], n[SliceTally::kReplies]), 0, now);
+  feed(kLongTrips, n[SliceTally::kLongHandshakes], n[SliceTally::kHandshakes],
+       peak[SliceTally::kHandshakeTime], now);
+  feed(kSlowReplies, n[SliceTally::kSlowReplies], n[SliceTally::kReplies],
+       peak[SliceTally::kReplyTime], now);
+  feed(kSlowRequests, n[SliceTally::kSlowRequests], n[SliceTally::kRequests],
+       peak[SliceTally::kRequestTime], now);
+  const uint32_t answers = n[SliceTally::kDnsAnswers];
+  feed(kDnsSilences, n[SliceTally::kDnsSilences], answers + n[SliceTally::kDnsSilences], 0, now);
+  feed(kDnsUnseen, n[SliceTally::kDnsUnseen], answers + n[SliceTally::kDnsUnseen], 0, now);
+  feed(kDnsSlow, n[SliceTally::kDnsSlowAnswers], answers, peak[SliceTally::kDnsTime], now);
+  feed(kDnsErrors, n[SliceTally::kDnsErrors], answers, 0, now);
+  feed(kNewOwners, n[SliceTally::kNewOwners], 0, 0, now);
+  feed(kRivalOwners, n[SliceTally::kRivalOwners], 0, 0, now);
 
   if (tally.shows_trouble() || !is_suspect(now) || client_ == nic::Address())
     client_ = tally.client;
-  if (n[Tally::kRivalOwners] > 0) owners_ = tally.owners;
-  if (peak[Tally::kShutTime] >= kStallMilliseconds) {
-    shut_ms_ = peak[Tally::kShutTime];
+  if (n[SliceTally::kRivalOwners] + n[SliceTally::kNewOwners] > 0) owners_ = tally.owners;
+  if (peak[SliceTally::kShutTime] >= kStallMilliseconds) {
+    shut_ms_ = peak[SliceTally::kShutTime];
     shut_at_ = now;
   }
-  if (n[Tally::kZeroWindows] > 0) receiver_ = tally.receiver;
-  if (n[Tally::kAccepted] + n[Tally::kReplies] + n[Tally::kLargeDelivered] + answers > 0) {
+  if (n[SliceTally::kZeroWindows] > 0) receiver_ = tally.receiver;
+  if (n[SliceTally::kAccepted] + n[SliceTally::kReplies] + n[SliceTally::kLargeDelivered] +
+          answers >
+      0) {
     answered_at_ = now;
   }
-  if (n[Tally::kLargeDelivered] > 0) large_at_ = now;
+  if (n[SliceTally::kLargeDelivered] > 0) large_at_ = now;
   seen_at_ = now;
 }
 
@@ -240,6 +247,12 @@ void ServiceHistory::add_service_signs(Signs& signs, Proof proof, int64_t now) c
         fmt::format("in {} connections the client waited over 1 s, up to {}, before its request",
                     tally_of(kSlowRequests), longest(kSlowRequests)));
   }
+}
+
+std::string ServiceHistory::change_of_owner(int64_t now) const {
+  if (!stirs(kNewOwners, now)) return {};
+  return fmt::format("the address passed from {} to {}, and the service fails there",
+                     nic::to_string(owners_[0]), nic::to_string(owners_[1]));
 }
 
 Suspect ServiceHistory::describe(const Service& service, Proof proof, int64_t now) const {

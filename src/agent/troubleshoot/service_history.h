@@ -16,7 +16,7 @@ enum class Proof : uint8_t {
 // The recent past of one service.
 class ServiceHistory {
  public:
-  void add(const Tally& tally, int64_t now);
+  void add(const SliceTally& tally, int64_t now);
 
   // Whether anything is amiss, even if it is too little for a symptom.
   bool is_suspect(int64_t now) const;
@@ -24,6 +24,8 @@ class ServiceHistory {
   bool answered_since(int64_t time) const { return answered_at_ > time; }
   // What this service shows of the path to its host, which holds for its neighbours too.
   void add_path_signs(Signs& signs, Proof proof, int64_t now) const;
+  // Evidence that the address has lately passed to another MAC, or "".
+  std::string change_of_owner(int64_t now) const;
   Suspect describe(const Service& service, Proof proof, int64_t now) const;
 
  private:

@@ -84,7 +84,11 @@ void StreamFollower::take_acknowledgement(const Step& step) {
     stream.duplicate_acks = 0;
     // With no resend in between, the capture lost what the receiver got.
     if (stream.has_hole && ahead(stream.acked, stream.hole_end) >= 0) stream.has_hole = false;
-    if (ahead(stream.acked, stream.resend_start) > 0) stream.repeats = 0;
+    if (ahead(stream.acked, stream.resend_start) > 0) {
+      if (stream.is_in_black_hole) count(step.connection, SliceTally::kLargeCameThrough);
+      stream.is_in_black_hole = false;
+      stream.repeats = 0;
+    }
     if (stream.is_timing && ahead(stream.acked, stream.timed_end) >= 0) {
       stream.is_timing = false;
       // With two more segments on their way, the receiver did not wait for its timer.
@@ -98,7 +102,8 @@ void StreamFollower::take_acknowledgement(const Step& step) {
       if (stream.large_in_flight >= delivery.length || step.now - delivery.time > nic::kSecond) {
         delivery = {delivery.tag, stream.large_in_flight, step.now};
       }
-      if (stream.large_in_flight >= kFullSegment) count(step.connection, Tally::kLargeDelivered);
+      if (stream.large_in_flight >= kFullSegment)
+        count(step.connection, SliceTally::kLargeDelivered);
       stream.largest_delivered = std::max(stream.largest_delivered, stream.large_in_flight);
       stream.large_in_flight = 0;
     }
@@ -133,7 +138,7 @@ void StreamFollower::take_new_data(const Step& step) {
     step.connection.had_loss = step.connection.is_watched = true;
   }
   if (packet.payload_length == 0) return;
-  count(step.connection, Tally::kSegments, segments_in(packet));
+  count(step.connection, SliceTally::kSegments, segments_in(packet));
   if (step.connection.saw_handshake && step.connection.turns < kTurnsTimed) take_turn(step);
   stream.has_data = true;
   stream.ttl = packet.ttl;
@@ -188,9 +193,9 @@ void StreamFollower::take_old_data(const Step& step) {
     stream.resend_at = stream.first_resend_at = step.now;
   }
   const uint16_t size = size_of(packet);
-  count(step.connection, Tally::kResent, segments_in(packet));
-  if (stream.duplicate_acks > 0) count(step.connection, Tally::kResentOnRequest);
-  if (size <= kAlwaysFits) count(step.connection, Tally::kResentSmall);
+  count(step.connection, SliceTally::kResent, segments_in(packet));
+  if (stream.duplicate_acks > 0) count(step.connection, SliceTally::kResentOnRequest);
+  if (size <= kAlwaysFits) count(step.connection, SliceTally::kResentSmall);
   if (size <= std::max(kAlwaysFits, stream.largest_delivered)) {
     hosts_.note_waiting(step.reverse.host_hash, step.connection.service.port,
                         step.connection.client_port, step.now);
@@ -198,17 +203,20 @@ void StreamFollower::take_old_data(const Step& step) {
 }
 
 void StreamFollower::note_stuck(const Step& step) {
-  const TcpStream& stream = step.stream;
-  count(step.connection, Tally::kStuck).raise(Tally::kRepeats, stream.repeats);
+  TcpStream& stream = step.stream;
+  count(step.connection, SliceTally::kStuck).raise(SliceTally::kRepeats, stream.repeats);
   const uint16_t size = size_of(step.packet);
+  // A sender that gives in and sends less proves nothing by getting through.
+  if (size < kLargePacket) stream.is_in_black_hole = false;
   const bool small_ones_pass =
       (step.connection.saw_handshake && stream.largest_delivered < size &&
        stream.first_resend_at - step.connection.opened_at < 2 * nic::kSecond) ||
-      (hosts_.was_heard_after(step.reverse.host_hash, stream.first_resend_at + kShortestTimeout) &&
-       stream.repeats > 2);
-  if (size > kAlwaysFits && step.reverse.has_next && small_ones_pass &&
+      hosts_.was_heard_after(step.reverse.host_hash, stream.first_resend_at + kShortestTimeout);
+  // Plain loss takes the same segment three times often enough, but seldom four.
+  if (stream.repeats >= 3 && size > kAlwaysFits && step.reverse.has_next && small_ones_pass &&
       !delivered_since(stream, step.reverse, size, stream.first_resend_at)) {
-    count(step.connection, Tally::kLargeLost).raise(Tally::kLostBytes, size);
+    stream.is_in_black_hole = size >= kLargePacket;
+    count(step.connection, SliceTally::kLargeLost).raise(SliceTally::kLostBytes, size);
   }
 }
 
@@ -222,10 +230,11 @@ void StreamFollower::take_turn(const Step& step) {
   TcpConnection& connection = step.connection;
   if (&step.stream == connection.streams.data()) {
     if (!step.stream.has_data && !step.reverse.has_data) {
-      count(connection, Tally::kRequests);
+      count(connection, SliceTally::kRequests);
       const int64_t pause = step.now - connection.opened_at;
       if (pause >= kSlowRequest && !connection.had_loss) {
-        count(connection, Tally::kSlowRequests).raise(Tally::kRequestTime, pause / kMillisecond);
+        count(connection, SliceTally::kSlowRequests)
+            .raise(SliceTally::kRequestTime, pause / kMillisecond);
       }
     }
     connection.awaits_reply = true;
@@ -233,7 +242,7 @@ void StreamFollower::take_turn(const Step& step) {
   }
   if (!connection.awaits_reply) return;
   connection.awaits_reply = false;
-  if (connection.turns++ == 0) count(connection, Tally::kReplies);
+  if (connection.turns++ == 0) count(connection, SliceTally::kReplies);
   const TcpStream& request = step.reverse;
   // A bare acknowledgement shows when the request had arrived. Else the handshake must tell.
   const int64_t arrived = request.acked_at < step.now && request.acked == request.next
@@ -241,13 +250,13 @@ void StreamFollower::take_turn(const Step& step) {
                               : request.sent_at + 2 * connection.server_round_trip;
   if (step.now - arrived >= kSlowReply && !connection.had_loss && !connection.was_slow) {
     connection.was_slow = true;
-    count(connection, Tally::kSlowReplies)
-        .raise(Tally::kReplyTime, (step.now - arrived) / kMillisecond);
+    count(connection, SliceTally::kSlowReplies)
+        .raise(SliceTally::kReplyTime, (step.now - arrived) / kMillisecond);
   }
 }
 
-Tally& StreamFollower::count_shut(const TcpConnection& connection, const TcpStream& stream) {
-  Tally& tally = count(connection, Tally::kZeroWindows);
+SliceTally& StreamFollower::count_shut(const TcpConnection& connection, const TcpStream& stream) {
+  SliceTally& tally = count(connection, SliceTally::kZeroWindows);
   tally.receiver =
       &stream == connection.streams.data() ? connection.service.host : connection.client;
   return tally;
@@ -271,7 +280,8 @@ bool StreamFollower::look_in(TcpConnection& connection, int64_t now) {
     // Window probes back off by doubling, so a longer silence means that the connection is gone.
     if (stream.is_shut && !stream.has_finished &&
         now - connection.last_at < 2 * (connection.last_at - stream.shut_at) + nic::kSecond) {
-      count_shut(connection, stream).raise(Tally::kShutTime, (now - stream.shut_at) / kMillisecond);
+      count_shut(connection, stream)
+          .raise(SliceTally::kShutTime, (now - stream.shut_at) / kMillisecond);
       goes_on = true;
     }
     if (!stream.has_hole || stream.hole_was_reported) continue;
@@ -286,7 +296,7 @@ bool StreamFollower::look_in(TcpConnection& connection, int64_t now) {
         ahead(stream.hole_end, stream.hole_start) > kLargePacket &&
         stream.largest_sent < kFullSegment &&
         !delivered_since(stream, connection.streams[1 - side], kFullSegment, stream.hole_at)) {
-      count(connection, Tally::kLargeLost);
+      count(connection, SliceTally::kLargeLost);
     }
   }
   return goes_on;

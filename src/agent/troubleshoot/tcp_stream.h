@@ -37,6 +37,7 @@ struct TcpStream {
   bool is_shut : 1 = false;
   bool was_told_too_big : 1 = false;
   bool hole_was_reported : 1 = false;
+  bool is_in_black_hole : 1 = false;
   bool has_finished : 1 = false;
 };
 
@@ -82,7 +83,7 @@ class StreamFollower {
     int64_t now;
   };
 
-  Tally& count(const TcpConnection& connection, Tally::Event event, uint32_t amount = 1) {
+  SliceTally& count(const TcpConnection& connection, SliceTally::Event event, uint32_t amount = 1) {
     return context_.ledger.count(connection.service, connection.client, event, amount);
   }
   void take_acknowledgement(const Step& step);
@@ -91,7 +92,7 @@ class StreamFollower {
   void take_turn(const Step& step);
   void note_stuck(const Step& step);
   void shut(TcpConnection& connection, TcpStream& stream, int64_t now);
-  Tally& count_shut(const TcpConnection& connection, const TcpStream& stream);
+  SliceTally& count_shut(const TcpConnection& connection, const TcpStream& stream);
   bool delivered_since(const TcpStream& stream, const TcpStream& reverse, uint16_t length,
                        int64_t time);
 

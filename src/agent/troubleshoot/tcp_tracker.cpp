@@ -141,7 +141,7 @@ void TcpTracker::see_syn(Key key, const nic::Packet& packet, int64_t now) {
     stranger.was_repeated = true;
     // Whatever the capture shows, a client that asks again has had no answer.
     if (stranger.stage == Stranger::kSyn) {
-      count_failure(service, packet.source, Tally::kSynRetries, now);
+      count_failure(service, packet.source, SliceTally::kSynRetries, now);
     } else if (stranger.stage == Stranger::kRefused) {
       stranger.stage = Stranger::kSyn;
     }
@@ -152,7 +152,7 @@ void TcpTracker::see_syn(Key key, const nic::Packet& packet, int64_t now) {
       old->is_closed = true;
     }
     if (!context_.acquaintance.has_worked(service)) return;
-    context_.ledger.count(service, packet.source, Tally::kSyns);
+    context_.ledger.count(service, packet.source, SliceTally::kSyns);
   }
   hosts_.note_waiting(hash_of_host(service.host), service.port, packet.source_port, now);
 }
@@ -172,13 +172,13 @@ void TcpTracker::see_answer(Key key, const nic::Packet& packet, int64_t now) {
   const Service service{packet.source, packet.source_port};
   if (refuses) {
     stranger->stage = Stranger::kRefused;
-    return count_failure(service, packet.destination, Tally::kRefusals, now);
+    return count_failure(service, packet.destination, SliceTally::kRefusals, now);
   }
   stranger->stage = Stranger::kAnswered;
   stranger->reverse_next = packet.sequence + 1;
   stranger->answer_time = now;
   if (!context_.covers(packet.source, packet.destination)) return;
-  context_.ledger.count(service, packet.destination, Tally::kAccepted);
+  context_.ledger.count(service, packet.destination, SliceTally::kAccepted);
   hosts_.note_heard(hash_of_host(service.host), service, packet.destination, now);
 }
 
@@ -220,7 +220,7 @@ TcpConnection* TcpTracker::meet(Key key, const nic::Packet& packet, int64_t now)
   }
   context_.acquaintance.note_working(connection->service);
   if (stranger.stage == Stranger::kSyn) {
-    context_.ledger.count(connection->service, connection->client, Tally::kAccepted);
+    context_.ledger.count(connection->service, connection->client, SliceTally::kAccepted);
     return connection;
   }
   connection->saw_handshake = first.has_acked = second.has_next = true;
@@ -241,16 +241,15 @@ void TcpTracker::time_handshake(TcpConnection& connection, const Stranger& stran
   };
   note(0, to_client);
   note(1, to_server);
-  context_.ledger.count(connection.service, connection.client, Tally::kHandshakes);
+  context_.ledger.count(connection.service, connection.client, SliceTally::kHandshakes);
   if (to_server + to_client < kLongRoundTrip) return;
-  context_.ledger.count(connection.service, connection.client, Tally::kLongHandshakes)
-      .raise(Tally::kHandshakeTime, (to_server + to_client) / kMillisecond);
+  context_.ledger.count(connection.service, connection.client, SliceTally::kLongHandshakes)
+      .raise(SliceTally::kHandshakeTime, (to_server + to_client) / kMillisecond);
 }
 
-void TcpTracker::count_failure(const Service& service, nic::Address client, Tally::Event event,
+void TcpTracker::count_failure(const Service& service, nic::Address client, SliceTally::Event event,
                                int64_t now) {
-  if (context_.covers(service.host, client) &&
-      context_.acquaintance.minds_failure(service, client, now)) {
+  if (context_.covers(service.host, client) && context_.minds_failure(service, client, now)) {
     context_.ledger.count(service, client, event);
   }
 }
@@ -261,8 +260,8 @@ void TcpTracker::see_too_big(const nic::Packet& quoted, uint32_t mtu, int64_t no
   TcpStream& stream = connection->streams[quoted.source == connection->client ? 0 : 1];
   stream.was_told_too_big = true;
   stream.too_big_at = now;
-  context_.ledger.count(connection->service, connection->client, Tally::kTooBig)
-      .raise(Tally::kToldMtu, mtu);
+  context_.ledger.count(connection->service, connection->client, SliceTally::kTooBig)
+      .raise(SliceTally::kToldMtu, mtu);
 }
 
 void TcpTracker::see_unreachable(const nic::Packet& quoted, bool is_refusal, int64_t now) {
@@ -273,7 +272,7 @@ void TcpTracker::see_unreachable(const nic::Packet& quoted, bool is_refusal, int
   }
   stranger->stage = Stranger::kRefused;
   count_failure({quoted.destination, quoted.destination_port}, quoted.source,
-                is_refusal ? Tally::kRefusals : Tally::kUnreachables, now);
+                is_refusal ? SliceTally::kRefusals : SliceTally::kUnreachables, now);
 }
 
 void TcpTracker::end_slice(int64_t now) {

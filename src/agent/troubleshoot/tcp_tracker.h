@@ -51,7 +51,8 @@ class TcpTracker {
   void see_answer(Key key, const nic::Packet& packet, int64_t now);
   TcpConnection* meet(Key key, const nic::Packet& packet, int64_t now);
   void time_handshake(TcpConnection& connection, const Stranger& stranger, int64_t now);
-  void count_failure(const Service& service, nic::Address client, Tally::Event event, int64_t now);
+  void count_failure(const Service& service, nic::Address client, SliceTally::Event event,
+                     int64_t now);
 
   TrackingContext& context_;
   HostWatch hosts_;

@@ -76,6 +76,13 @@ Json evidence_of(const agent::Evidence& e) {
   return json;
 }
 
+Json notes_of(const std::vector<const agent::Note*>& notes) {
+  Json list = Json::array();
+  for (const agent::Note* note : notes)
+    list.push_back({{"line", note->line}, {"text", note->text}});
+  return list;
+}
+
 Json incident_of(const agent::Finding& finding) {
   const agent::Decision& decision = finding.decision;
   Json candidates = Json::array();
@@ -84,9 +91,6 @@ Json incident_of(const agent::Finding& finding) {
                           {"effect", effect_of(candidate.effect)},
                           {"would_install", rules_of(candidate)}});
   }
-  Json notes = Json::array();
-  for (const agent::Note* note : decision.notes)
-    notes.push_back({{"line", note->line}, {"text", note->text}});
   return {{"kind", words(decision.diagnosis).name},
           {"target", finding.evidence.target.to_string()},
           {"traffic", subjects_of(decision.diagnosis, finding.evidence)},
@@ -99,9 +103,36 @@ Json incident_of(const agent::Finding& finding) {
           {"explanation", explain(finding.evidence, finding.plan, decision)},
           {"rules", rules_of(finding.chosen())},
           {"effect", effect_of(finding.chosen().effect)},
-          {"notes", notes},
+          {"notes", notes_of(decision.notes)},
           {"evidence", evidence_of(finding.evidence)},
           {"candidates", candidates}};
+}
+
+Json fault_of(const ReportedFault& fault) {
+  const agent::FaultFinding& finding = fault.seen.finding;
+  const agent::FaultRuling& decision = fault.decision;
+  Json causes = Json::array();
+  for (const agent::FaultFinding::Cause& cause : finding.causes()) {
+    causes.push_back({{"kind", words(cause.fault).name},
+                      {"share", rounded(cause.share)},
+                      {"for", cause.supported_by},
+                      {"against", cause.opposed_by}});
+  }
+  return {{"kind", words(finding.fault).name},
+          {"target", finding.target()},
+          {"port", finding.port() == 0 ? Json() : Json(finding.port())},
+          {"start", utc_time(fault.seen.start_unix_ns)},
+          {"end", utc_time(fault.seen.end_unix_ns)},
+          {"expected", decision.handling == agent::Handling::kQuiet},
+          {"decided_by", name(decision.decided_by)},
+          {"confidence", rounded(decision.confidence)},
+          {"decision_ms", std::llround(decision.milliseconds)},
+          {"explanation", explanation_of(finding, decision)},
+          {"advice", finding.advice()},
+          {"notes", notes_of(decision.notes)},
+          {"symptoms", finding.suspect.signs.symptoms.names()},
+          {"evidence", finding.evidence()},
+          {"causes", causes}};
 }
 
 }  // namespace
@@ -113,6 +144,10 @@ std::string as_json(const Report& report) {
   for (const agent::Finding& finding : report.findings) {
     json[finding.is_benign() ? "dismissed" : "incidents"].push_back(incident_of(finding));
   }
+  if (report.faults) {
+    json["faults"] = Json::array();
+    for (const ReportedFault& fault : *report.faults) json["faults"].push_back(fault_of(fault));
+  }
   json["warnings"] = report.warnings;
   for (size_t index = 1; index < nic::kParseOutcomeCount; ++index) {
     json["not_parsed"][std::string(name(static_cast<nic::ParseOutcome>(index)))] =
@@ -123,6 +158,8 @@ std::string as_json(const Report& report) {
                       {"meter_evictions", counters.meter_evictions},
                       {"alarms_refused", counters.alarms_refused},
                       {"incidents_dropped", counters.incidents_dropped}};
+  if (report.faults)
+    json["counters"]["fault_observations_dropped"] = report.fault_observations_dropped;
   if (const agent::ExportSummary& exports = report.exports; exports.analysed) {
     json["exports"] = Json::parse(counters_json(exports.counters).str());
     json["exports"]["unparsed_samples"] = exports.unparsed_samples;

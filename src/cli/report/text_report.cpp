@@ -80,6 +80,24 @@ void add_finding(std::string& out, const Finding& finding) {
   add_section(out, "Why", wrapped(explain(finding.evidence, finding.plan, decision)));
 }
 
+void add_fault(std::string& out, const ReportedFault& fault) {
+  const agent::FaultFinding& finding = fault.seen.finding;
+  out += fmt::format("\n{}, from {}\n", finding.title(), utc_time(fault.seen.start_unix_ns));
+  std::vector<std::string> lines;
+  for (const std::string& evidence : finding.evidence()) {
+    for (std::string& line : wrapped(evidence)) lines.push_back(std::move(line));
+  }
+  add_section(out, "Evidence", lines);
+  add_section(
+      out, "Causes",
+      wrapped(fmt::format("{}; by the {}", finding.ranking(), name(fault.decision.decided_by))));
+  for (const agent::Note* note : fault.decision.notes) {
+    add_section(out, "Note", wrapped(fmt::format("line {}: \"{}\"", note->line, note->text)));
+  }
+  const bool is_expected = fault.decision.handling == agent::Handling::kQuiet;
+  add_section(out, "Advice", wrapped(is_expected ? fault.decision.explanation : finding.advice()));
+}
+
 }  // namespace
 
 std::string utc_time(int64_t unix_ns) {
@@ -88,10 +106,6 @@ std::string utc_time(int64_t unix_ns) {
   gmtime_r(&seconds, &parts);
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
-}
-
-std::string_view name(agent::Decider decider) {
-  return decider == agent::Decider::kModel ? "model" : "heuristic";
 }
 
 std::string as_text(const Report& report) {
@@ -105,12 +119,17 @@ std::string as_text(const Report& report) {
   const auto incidents = std::count_if(report.findings.begin(), report.findings.end(),
                                        [](const Finding& finding) { return !finding.is_benign(); });
   std::string out =
-      fmt::format("{} packet{}{}; {} incident{}\n", with_commas(report.counters.packets),
+      fmt::format("{} packet{}{}; {} incident{}", with_commas(report.counters.packets),
                   report.counters.packets == 1 ? "" : "s",
                   skipped.empty() ? "" : " (not parsed: " + joined(skipped, ", ") + ")", incidents,
                   incidents == 1 ? "" : "s");
+  const auto faults = report.faults ? std::span(*report.faults) : std::span<const ReportedFault>();
+  if (!faults.empty())
+    out += fmt::format(", {} fault{}", faults.size(), faults.size() == 1 ? "" : "s");
+  out += "\n";
   if (report.exports.analysed) out += describe_counters(report.exports.counters) + "\n";
   for (const Finding& finding : report.findings) add_finding(out, finding);
+  for (const ReportedFault& fault : faults) add_fault(out, fault);
   for (const agent::Congestion& congestion : report.congestion) {
     out += fmt::format("\nCongestion, from {}\n", utc_time(congestion.start_unix_ns));
     add_section(out, "Evidence", wrapped(describe_congestion(congestion)));

@@ -9,22 +9,13 @@
 #include <charconv>
 #include <ctime>
 
+#include "nic/socket_address.h"
+
 namespace ganglion::nic {
 namespace {
 
 constexpr size_t kLargestDatagram = 65535;
 constexpr int64_t kSaveEvery = 5 * kSecond;
-
-struct Endpoint {
-  Address address;
-  uint16_t port = 0;
-};
-
-union SocketAddress {
-  sockaddr_in6 v6;
-  sockaddr_in v4;
-  sockaddr any;
-};
 
 Result<Endpoint> parse_endpoint(std::string_view text) {
   const size_t colon = std::min(text.rfind(':'), text.size());
@@ -40,19 +31,6 @@ Result<Endpoint> parse_endpoint(std::string_view text) {
     return invalid("'{}' is not an address and port, such as 192.0.2.1:2055 or [::1]:6343", text);
   }
   return Endpoint{*address, port};
-}
-
-SocketAddress to_socket(const Endpoint& endpoint) {
-  SocketAddress out{};
-  std::array<uint32_t, 4> words = endpoint.address.words();
-  for (uint32_t& word : words) word = htonl(word);
-  if (endpoint.address.is_v4()) {
-    out.v4 = {AF_INET, htons(endpoint.port), {words[3]}};
-  } else {
-    out.v6 = {AF_INET6, htons(endpoint.port)};
-    std::memcpy(&out.v6.sin6_addr, words.data(), sizeof words);
-  }
-  return out;
 }
 
 Endpoint from_socket(const SocketAddress& in) {

@@ -1,0 +1,2 @@
+ganglion_tests(troubleshoot ganglion_agent)
+ganglion_fuzzers(ganglion_agent)
