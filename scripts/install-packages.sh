@@ -13,7 +13,7 @@ case "${1:-}" in
     packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
     [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
   test) packages=(ethtool exabgp gobgpd nftables openvswitch-switch softflowd tshark) ;;
-  labs) packages=(iperf3 iputils-ping procps tcpdump tcpreplay) ;;
+  labs) packages=(curl iperf3 iputils-ping procps tcpdump tcpreplay) ;;
   guest) packages=(busybox-static cpio kmod qemu-system-x86) ;;
   lint) packages=(clang-format clang-tidy python3-venv) ;;
   fuzz) packages=(clang libclang-rt-dev) ;;

@@ -101,7 +101,7 @@ std::unique_ptr<serve::ModelCounsel> load_model(JudgeOptions judge, const AgentS
 // All that `serve` offers over HTTP, and the agent's routes.
 class Api {
  public:
-  ~Api() { chores_.finish(); }  // They post to the server.
+  ~Api() { finish_chores(); }
 
   Status start(Config& config, const serve::Operated& operated) {
     const auto& server = config.get<serve::ServerSettings>();
@@ -114,20 +114,28 @@ class Api {
       started = serve::Scheduler::start(service, *catalog_);
     }).join();
     GANGLION_ASSIGN(scheduler_, std::move(started));
-    GANGLION_ASSIGN(http_, serve::HttpFrontEnd::start(server, service.registry, *scheduler_,
-                                                      *catalog_, agent_routes(operated, chores_)));
+    GANGLION_ASSIGN(http_,
+                    serve::HttpFrontEnd::start(server, service.registry, *scheduler_, *catalog_,
+                                               agent_routes(operated, lookups_, changes_)));
     return {};
   }
 
   std::string url() const { return http_ ? http_->url() : ""; }
 
   void stop(Seconds timeout, const sigset_t& signals) {
-    chores_.finish();
+    finish_chores();
     if (http_) drain(*scheduler_, timeout, signals);
   }
 
  private:
-  serve::Chores chores_{2};
+  // They post to the server, so they end first.
+  void finish_chores() {
+    lookups_.finish();
+    changes_.finish();
+  }
+
+  serve::Chores lookups_{1};
+  serve::Chores changes_{1};
   std::unique_ptr<models::Catalog> catalog_;
   std::unique_ptr<serve::Scheduler> scheduler_;
   std::unique_ptr<serve::HttpFrontEnd> http_;
@@ -166,7 +174,9 @@ Status operate(const Arguments& arguments, Config& config, agent::live::Counsel*
                                                 counsel, print));
   GANGLION_TRY(nic::stay_off(packet_cpus));
   GANGLION_TRY(agent->start());
-  const serve::Operated operated{&agent->memory(), agent.get()};
+  // A connection of their own, so that an operator's long query holds up no decision.
+  GANGLION_ASSIGN(const auto memory, agent::memory::Memory::open(settings.state));
+  const serve::Operated operated{memory.get(), agent.get()};
   GANGLION_ASSIGN(auto control, serve::ControlSocket::open(settings.state, operated));
   Api api;
   if (const Status status = settings.serves_api ? api.start(config, operated) : Status();

@@ -5,6 +5,7 @@
 #include "models/hub/checksum.h"
 #include "rig.h"
 #include "serve/http/request_parser.h"
+#include "serve/operate/operations.h"
 
 namespace ganglion::serve {
 namespace {
@@ -223,8 +224,10 @@ TEST(Access, ForeignPagesAreKeptOut) {
 }
 
 TEST(OpenApi, DescribesExactlyTheRoutesAndTheirPermissions) {
+  const Operated nothing;
+  Chores chores(1);
   Rig rig;
-  rig.listen();
+  rig.listen(agent_routes(nothing, chores, chores));
   std::set<std::string> served;
   for (const Route& route : rig.http->routes()) {
     std::vector<std::string> names;

@@ -143,9 +143,9 @@ void Agent::tend() {
 
 Status Agent::stop() {
   if (pulses_.empty()) return {};
-  Status status = inputs_->stop();
   pulses_.clear();
   loop_->stop();
+  Status status = inputs_->stop();
   for (Desk& desk : desks_) desk.save_baselines();
   journal_->tell(Event("stopped"), status.ok() ? "its rules are lifted" : status.message());
   return status;

@@ -26,7 +26,6 @@ class Agent {
   Status reload() { return site_->reload(*loop_, *journal_, true); }
   JsonObject status();
   Loop& loop() { return *loop_; }
-  memory::Memory& memory() { return *memory_; }
   Journal& journal() { return *journal_; }
 
  private:

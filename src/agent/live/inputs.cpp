@@ -15,7 +15,7 @@ Result<std::vector<int>> Inputs::packet_cpus(const AgentSettings& settings) {
   return std::vector<int>(allowed.end() - static_cast<ptrdiff_t>(threads), allowed.end());
 }
 
-Status Inputs::open_ports(const rules::Settings& /*rule_settings*/) {
+Status Inputs::open_ports(const rules::Settings& rule_settings) {
   const nic::PortOptions options{.queues = static_cast<size_t>(settings_.queues),
                                  .ring_size = static_cast<size_t>(settings_.ring_size),
                                  .sees_outgoing = settings_.wire.empty(),
@@ -40,7 +40,10 @@ Status Inputs::open_ports(const rules::Settings& /*rule_settings*/) {
           {{"interface", port->interface()->name}});
     }
   }
-  // WIRE
+  GANGLION_ASSIGN(wire_, rules::WireRules::attach(*ports_[0], *ports_[1], rule_settings));
+  for (const std::string& warning : wire_->warnings()) {
+    log_event(Level::kWarning, "the wire warns", {{"warning", warning}});
+  }
   return {};
 }
 
@@ -139,8 +142,9 @@ Status Inputs::collect(Listener& listener) {
 Status Inputs::start(std::vector<Job*> jobs, Journal& journal) {
   jobs_ = std::move(jobs);
   if (!settings_.wire.empty()) {
-    const auto judge = [this](size_t /*queue*/, size_t side, auto frames, auto /*verdicts*/) {
+    const auto judge = [this](size_t queue, size_t side, auto frames, auto verdicts) {
       show(side, frames);
+      wire_->judge(queue, side, frames, verdicts);
     };
     GANGLION_ASSIGN(auto loop, nic::start_wire(*ports_[0], *ports_[1], how_, judge));
     loops_.push_back(std::move(loop));
@@ -178,6 +182,7 @@ Status Inputs::stop() {
     if (first.ok()) first = std::move(status);
   };
   for (const auto& loop : loops_) note(loop->stop());
+  wire_.reset();  // Its bypass takes over.
   collecting_.clear();
   for (Listener& listener : listeners_) note(listener.collector.save());
   for (const auto& port : ports_) {

@@ -10,6 +10,7 @@
 #include "nic/port/packet_loop.h"
 #include "nic/port/port_metrics.h"
 #include "nic/telemetry/collector.h"
+#include "rules/enforce/wire/wire_rules.h"
 
 namespace ganglion::agent::live {
 
@@ -63,6 +64,7 @@ class Inputs {
   nic::LoopOptions how_;
   std::vector<Job*> jobs_;
   std::vector<std::unique_ptr<nic::Port>> ports_;
+  std::unique_ptr<rules::WireRules> wire_;
   std::vector<Replay> replays_;
   std::list<nic::PortMetrics> metrics_;
   std::list<Listener> listeners_;

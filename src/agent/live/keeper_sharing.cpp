@@ -65,6 +65,7 @@ void Keeper::withdraw_allowlist() {
     if (!before.ok() || !before->rules.empty()) continue;
     journal_.tolerate(write_allowlist(place, {}), "rules");
     plane.has_allowlist = false;
+    if (place.back_end == "wire") continue;  // Clearing it would take its bypass too.
     const Result<rules::Holdings> left = plane.enforcer.list();
     if (left.ok() && left->rules.empty() && left->allowlist == rules::Allowlist()) {
       journal_.tolerate(plane.enforcer.clear(), "rules");

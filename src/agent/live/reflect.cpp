@@ -111,7 +111,8 @@ bool Loop::is_still_needed(const Open& open) const {
   if (std::none_of(held.placed.begin(), held.placed.end(), works_by_dropping)) {
     return open.is_inherited && held.read_at < settings_.rule_life;
   }
-  if (held.read_at == Seconds(0)) return true;
+  // Counters lag, so a new rule has yet to show what it drops.
+  if (held.read_at <= std::min(Seconds(1), settings_.release_after)) return true;
   return held.busy_at && held.read_at - *held.busy_at <= settings_.release_after;
 }
 

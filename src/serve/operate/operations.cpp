@@ -243,18 +243,25 @@ Result<std::string> operate(const Operated& on, std::string_view name, const Fie
   return failure(Code::kNotFound, "the agent does not know '{}'", name.substr(0, 80));
 }
 
-std::vector<Route> agent_routes(const Operated& on, Chores& chores) {
+std::vector<Route> agent_routes(const Operated& on, Chores& lookups, Chores& changes) {
   std::vector<Route> routes;
   for (const operations::Operation& operation : operations::kOperations) {
-    const auto handle = [&on, &chores, name = operation.name](const Call& call) {
-      const bool is_added = chores.add([&on, name, exchange = call.exchange, body = call.body] {
-        if (exchange->is_abandoned()) return;
-        const auto answer = operate(on, name, body, "the API client at " + exchange->head().peer);
-        exchange->post([exchange, answer] {
-          answer.ok() ? exchange->respond(200, kJson, *answer)
-                      : send_error(*exchange, answer.status());
-        });
-      });
+    Chores& chores = operation.needs == kAdmin ? changes : lookups;
+    const auto handle = [&on, &chores, &operation](const Call& call) {
+      const bool is_added =
+          chores.add([&on, &operation, exchange = call.exchange, body = call.body] {
+            if (exchange->is_abandoned()) return;
+            const Stopwatch working;
+            const auto answer =
+                operate(on, operation.name, body, "the API client at " + exchange->head().peer);
+            exchange->post([exchange, answer] {
+              answer.ok() ? exchange->respond(200, kJson, *answer)
+                          : send_error(*exchange, answer.status());
+            });
+            // Reading rules back holds the loop, so readers must leave it most of its time.
+            if (operation.needs != kAdmin)
+              std::this_thread::sleep_for(Seconds(2 * working.seconds()));
+          });
       if (!is_added) send_error(*call.exchange, 503, "the agent is busy, please try again");
       return Status();
     };

@@ -23,9 +23,9 @@ struct Operated {
 Result<std::string> operate(const Operated& on, std::string_view name, const Fields& request,
                             const std::string& actor);
 
-// Whatever can change a rule, now or in a later decision, needs kAdmin. `chores` runs them, and it
-// and `on` must outlive the routes.
-std::vector<Route> agent_routes(const Operated& on, Chores& chores);
+// Whatever can change a rule, now or in a later decision, needs kAdmin, and runs on `changes`. The
+// rest runs on `lookups`. All three must outlive the routes.
+std::vector<Route> agent_routes(const Operated& on, Chores& lookups, Chores& changes);
 
 // Removes all that is Ganglion's in this network namespace, and adds the ids of the rules.
 Status clear_every_back_end(std::vector<std::string>& ids);
