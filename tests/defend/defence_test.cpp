@@ -1,8 +1,9 @@
 #include "agent/reason/heuristic.h"
 #include "agent/synthetic/benign.h"
 #include "defend/rehearsal.h"
+#include "nic/telemetry/decoder.h"
 #include "nic/telemetry/flow_fields.h"
-#include "nic/telemetry/record.h"
+#include "packets/exports.h"
 #include "rules/offload.h"
 
 namespace ganglion::agent {
@@ -319,6 +320,41 @@ TEST_F(Defending, SamplesAloneAreEnough) {
   flood(1, 1.5, reflected(161), 60000);
   live_.run_until(2);
   EXPECT_GT(stopped_until(2.5), 0.95);
+}
+
+TEST_F(Defending, SflowHeadersMayBeCutOrRawIp) {
+  constexpr uint32_t kRawIpv4 = 11;
+  constexpr uint32_t kUpToTcpWindow = 36;
+  flood(
+      0, 1,
+      [&] {
+        nic::Packet p = bad_.client_syn(443);
+        p.ttl = 250;
+        return p;
+      },
+      100);
+  nic::ExportDecoder decoder;
+  for (const nic::Frame& frame : live_.attack.frames()) {
+    const nic::Bytes cut = frame.bytes.subspan(14, kUpToTcpWindow);
+    const test::Octets header = test::concat(
+        {test::words({kRawIpv4, frame.wire_length, 0, kUpToTcpWindow}), {cut.begin(), cut.end()}});
+    const test::Octets datagram = test::sflow(test::sflow_part(
+        1, test::concat({test::words({1, 7, 1000, 0, 0, 7, 8, 1}), test::sflow_part(1, header)})));
+    live_.job().see_export(
+        decoder.decode({datagram, test::kExporter, 1, frame.time_ns + nic::kSecond}));
+  }
+  const nic::FrameStore whole = std::exchange(live_.attack, {});
+  live_.run_until(3);
+  EXPECT_EQ(last().kind, "syn_flood");
+  for (const nic::Frame& frame : whole.frames())
+    EXPECT_TRUE(live_.rules().at(0).match.matches(frame));
+}
+
+TEST_F(Defending, AGoalIsNoNoteOnAttacks) {
+  live_.set_notes("Keep the video stream to 203.0.113.10 under 20 ms.");
+  flood(1, 1, reflected(161));
+  live_.run_until(2);
+  EXPECT_EQ(last().stance, Stance::kAct);
 }
 
 TEST_F(Defending, FlowRecordsAreEnoughAndAnOldTransferIsNoSpike) {

@@ -2,6 +2,7 @@
 
 #include "agent/reason/heuristic.h"
 #include "agent/reason/note_review.h"
+#include "agent/steer/goal.h"
 
 namespace ganglion::agent::defend {
 namespace {
@@ -38,7 +39,7 @@ bool keywords_follow(std::string_view note) {
 Status NoteReadings::load(std::span<const Note> notes) {
   QuestionTaker taker;
   for (const Note& note : notes) {
-    GANGLION_TRY(review_note(note, taker).status());
+    if (!is_only_a_goal(note)) GANGLION_TRY(review_note(note, taker).status());
   }
   std::map<Question, Belief> kept;
   unread_.clear();
