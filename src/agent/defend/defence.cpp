@@ -90,8 +90,8 @@ class Defence final : public Job {
   Assessment assess(const Concern& concern, const Remedy& remedy, Seconds in_force,
                     std::span<const rules::Counters> counters) override {
     Wave* wave = waves_.find(concern.key);
-    if (wave == nullptr) wave = inherit(concern, remedy);
-    if (wave == nullptr) return {};
+    if (wave == nullptr)
+      return {.verdict = Assessment::kNoLongerNeeded, .observation = "the attack has ended"};
     if (!wave->outcome || !wave->outcome->is_of(remedy, in_force))
       wave->outcome.emplace(remedy, in_force, counters,
                             wave->incident.evidence.peak_packets_per_second);
@@ -246,25 +246,11 @@ class Defence final : public Job {
     return {};
   }
 
-  // A remedy whose wave this run has not seen is watched by its counters until it may go.
-  Wave* inherit(const Concern& concern, const Remedy& remedy) {
-    Wave* wave = waves_.add(true);
-    if (wave == nullptr) return nullptr;
-    wave->concern = concern;
-    wave->needs_decision = false;
-    wave->last_active = now_;
-    wave->patience = quiet_period();
-    wave->idle_rate = traits(Vector::kReflected).threshold.rate;
-    for (const Step& step : remedy.steps) wave->plan.signatures.push_back(step.rule.match);
-    return wave;
-  }
-
   void keep_house(Situation& situation) {
     const uint64_t in_force = waves_.all().empty() ? 0 : notes_in_force(situation);
     const bool has_model = counsel_.model(situation, now_) != nullptr;
     waves_.all().remove_if([&](Wave& wave) {
-      wave.needs_decision |= !wave.is_inherited() &&
-                             (wave.notes_in_force != in_force || (wave.awaits_model && has_model));
+      wave.needs_decision |= wave.notes_in_force != in_force || (wave.awaits_model && has_model);
       // The extra second lets assess() release the rules first.
       if (now_ - wave.last_active < wave.patience + nic::kSecond) return false;
       if (ended_.size() == Waves::kMaxWaves) ended_.pop_front();

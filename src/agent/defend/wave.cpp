@@ -49,11 +49,10 @@ bool Wave::has_strain(Strain strain) const {
 bool Wave::covers(const Observation& o) const {
   const Evidence& evidence = incident.evidence;
   if (o.packet.is_arp) {
-    return !is_inherited() && o.vector == evidence.lead() &&
-           o.packet.source_mac == evidence.top_mac;
+    return o.vector == evidence.lead() && o.packet.source_mac == evidence.top_mac;
   }
   // The rest of a culprit's sessions passes for good traffic, and is not.
-  const bool takes_sessions = !is_inherited() && is_session(evidence.lead());
+  const bool takes_sessions = is_session(evidence.lead());
   if (o.vector == Vector::kTrusted && !takes_sessions) return false;
   return std::any_of(plan.signatures.begin(), plan.signatures.end(), [&](const auto& signature) {
     return (o.vector != Vector::kTrusted || !signature.sources.empty()) &&
@@ -138,14 +137,13 @@ void Waves::update_rates(double seconds) {
 
 Wave* Waves::continued_by(const Incident& incident, const std::string& subject) {
   for (Wave& wave : waves_) {
-    if (!wave.is_inherited() && is_more_of(wave, incident, subject)) return &wave;
+    if (is_more_of(wave, incident, subject)) return &wave;
   }
   return nullptr;
 }
 
 bool Waves::is_echo(const Incident& incident) const {
   return std::any_of(waves_.begin(), waves_.end(), [&](const Wave& wave) {
-    if (wave.is_inherited()) return false;
     const Evidence& known = wave.incident.evidence;
     // On the same target, a like flood that the wave does not continue is a new vector.
     if (!wave.incident.found_by_source && !incident.found_by_source &&

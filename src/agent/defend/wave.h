@@ -32,8 +32,6 @@ struct Wave {
   double dropped_rate = 0;
   double newly_seen = 0;
 
-  // One that an earlier run left rules for. Only those are known of it.
-  bool is_inherited() const { return incident.attack.empty(); }
   double rate() const { return std::max(seen_rate, dropped_rate); }
   bool has_strain(Strain strain) const;
   // Whether the packet is one that the plan already accounts for.
