@@ -178,6 +178,16 @@ TEST_F(Defending, AChangeOfVectorGetsItsOwnRulesWhetherOrNotDropsAreSeen) {
   }
 }
 
+TEST_F(Defending, ASmallFloodBesideALargeOneIsStoppedUnderItsKey) {
+  live_.hides_drops = true;
+  flood(1, 3, reflected(161), 20000);
+  flood(
+      1.5, 2.5, [&] { return bad_.inbound(nic::protocol::kIcmp, 0, 900); }, 700);
+  live_.run_until(3.5);
+  EXPECT_GT(stopped_until(4), 0.999);
+  for (const auto& [seconds, concern] : live_.raised) EXPECT_EQ(concern.key, last().key);
+}
+
 TEST_F(Defending, AFloodThatSlipsItsRuleIsCaughtUnderTheSameKey) {
   live_.hides_drops = true;
   flood(1, 1, reflected(161, 4000));

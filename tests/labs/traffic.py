@@ -5,6 +5,7 @@ can match on that.
 """
 
 import collections
+import gzip
 import itertools
 import json
 import random
@@ -37,8 +38,9 @@ def framed(packet, mark, to=SERVER_MAC, sender=OUTSIDE_MAC):
 
 def packets_in(path, selection="ip"):
     """The IPv4 packets that fit a cable, with zeros for what the capture cut off."""
-    command = ["tcpdump", "-Z", "root", "-r", path, "-w", "-", selection]
-    data = subprocess.run(command, capture_output=True, check=True).stdout
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    command = ["tcpdump", "-r", "-", "-w", "-", selection]
+    data = subprocess.run(command, input=content, capture_output=True, check=True).stdout
     skip, at = LINK_HEADER_SIZES[struct.unpack_from("I", data, 20)[0]], 24
     while at < len(data):
         size = struct.unpack_from("I", data, at + 8)[0]

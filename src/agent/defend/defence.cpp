@@ -2,6 +2,7 @@
 
 #include "agent/defend/counsel.h"
 #include "agent/defend/inputs.h"
+#include "agent/notes/relevance.h"
 #include "agent/reason/heuristic.h"
 #include "base/metrics.h"
 #include "base/stopwatch.h"
@@ -34,6 +35,13 @@ bool clients_come_and_go(const Incident& incident) {
     from_stayers += last - first >= lasting ? o.weight : 0;
   }
   return from_stayers < total_weight(incident.attack) / 2;
+}
+
+bool is_noted(const Incident& incident, const std::string& subject, const Situation& situation) {
+  const std::span<const Note> notes = situation.notes();
+  return std::any_of(notes.begin(), notes.end(), [&](const Note& note) {
+    return relevance(note, incident, {&subject, 1}).has_value();
+  });
 }
 
 // Changes when the notes do, and when one's hours begin or end.
@@ -121,8 +129,12 @@ class Defence final : public Job {
     const Diagnosis diagnosis = diagnose_by_rule(evidence);
     if (diagnosis == Diagnosis::kHttpFlood && clients_come_and_go(incident)) return {};
     const std::string subject = subject_by_rule(evidence);
-    if (Wave* wave = waves_.continued_by(incident, subject)) {
-      if (continue_wave(*wave, std::move(incident), lookout, situation)) lookout.dismiss(sighting);
+    Wave* known = waves_.continued_by(incident, subject);
+    // Floods drag small ones along. Such a one needs its own decision only if a note may differ.
+    if (known == nullptr && !is_noted(incident, subject, situation))
+      known = waves_.dwarfing(incident);
+    if (known != nullptr) {
+      if (continue_wave(*known, std::move(incident), lookout, situation)) lookout.dismiss(sighting);
       return {};
     }
     if (waves_.is_echo(incident)) {

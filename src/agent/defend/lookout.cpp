@@ -65,6 +65,10 @@ void remove_leftovers(ThinnedSample& packets, int64_t now, const Waves& waves) {
 
 // The episode as if it had begun no earlier than `start`.
 Episode from(int64_t start, Episode episode) {
+  // Its count of sources would include another vector's.
+  if (std::count_if(episode.tallies.begin(), episode.tallies.end(), std::mem_fn(&Tally::alarmed)) >
+      1)
+    episode.sources = {};
   for (Tally& tally : episode.tallies) {
     tally.alarmed &= tally.last_alarm >= start;
     tally.onset = std::max(tally.onset, start);

@@ -9,6 +9,7 @@ namespace {
 // Open vSwitch's counters lag by half a second, and a route takes a moment to spread.
 constexpr Seconds kLeastToKeep{0.4};
 constexpr Seconds kLeastToGiveUp{3};
+constexpr Seconds kLongestSkew{0.75};
 constexpr double kFewestAttackPackets = 20;
 constexpr size_t kFewestHarmedPackets = 20;
 
@@ -106,8 +107,11 @@ Assessment Outcome::assessment() const {
   if (!has_counters()) return assessment_by_tap();
   double decided = 0;
   for (const rules::Counters& counters : counted_) decided += static_cast<double>(counters.packets);
-  const double attack = std::max(matched_, decided) + missed_;
-  if (until_ - since_ < kLeastToKeep || attack == 0) return {};
+  if (until_ - since_ < kLeastToKeep) return {};
+  // The tap and the counters are not read at one moment, so a small gap between them is no leak.
+  const double skew = decided >= matched_ / 2 ? decided * (kLongestSkew / (until_ - since_)) : 0;
+  const double attack = std::max(matched_ - skew, decided) + missed_;
+  if (attack == 0) return {};
 
   Assessment result{.relief = dropped() / attack};
   const double harm = good_ > 0 ? harmed() / good_ : 0;

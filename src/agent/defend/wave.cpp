@@ -9,6 +9,7 @@ namespace {
 
 // The miner's signatures are meant to leave about this much.
 constexpr double kLeftoverShare = 0.02;
+constexpr double kMostTimesHeavier = 20;
 constexpr size_t kMergedSample = 4096;
 
 bool has_same_culprit(const Evidence& a, const Evidence& b) {
@@ -61,7 +62,6 @@ bool Wave::covers(const Observation& o) const {
 }
 
 Incident merged(const Wave& wave, Incident more) {
-  constexpr double kMostTimesHeavier = 20;
   const Evidence known = wave.incident.evidence;
   Sample earlier = wave.incident.attack;
   if (!more.found_by_source) {
@@ -138,6 +138,22 @@ void Waves::update_rates(double seconds) {
 Wave* Waves::continued_by(const Incident& incident, const std::string& subject) {
   for (Wave& wave : waves_) {
     if (is_more_of(wave, incident, subject)) return &wave;
+  }
+  return nullptr;
+}
+
+Wave* Waves::dwarfing(const Incident& incident) {
+  const auto is_blind_flood = [](const Incident& some) {
+    const Vector lead = some.evidence.lead();
+    return !some.found_by_source && is_flood(lead) && !is_session(lead);
+  };
+  for (Wave& wave : waves_) {
+    if (is_blind_flood(incident) && is_blind_flood(wave.incident) &&
+        wave.concern.stance == Stance::kAct &&
+        wave.incident.evidence.target.contains(incident.evidence.target) &&
+        kMostTimesHeavier * incident.evidence.peak_packets_per_second < wave.rate()) {
+      return &wave;
+    }
   }
   return nullptr;
 }

@@ -55,6 +55,8 @@ class Waves {
 
   // The wave that the incident is more of.
   Wave* continued_by(const Incident& incident, const std::string& subject);
+  // The flood that is being stopped on the same target, if the incident is tiny beside it.
+  Wave* dwarfing(const Incident& incident);
   // Whether it is only another view of a wave, or its victim's replies.
   bool is_echo(const Incident& incident) const;
   Wave* find(const std::string& key);

@@ -94,7 +94,18 @@ class LivePlanner {
     return ways;
   }
 
+  // An earlier match may have been widened over this one.
+  bool is_taken_already(const rules::Match& match) const {
+    return std::all_of(incident_.attack.begin(), incident_.attack.end(), [&](const Observation& o) {
+      return !surely_takes(match, o.packet) ||
+             std::any_of(fitted_.begin(), fitted_.end(), [&](const Signature& earlier) {
+               return surely_takes(earlier.match, o.packet);
+             });
+    });
+  }
+
   void add_fitted(const Signature& signature) {
+    if (is_taken_already(signature.match)) return;
     const size_t before = fitted_.size();
     for (const std::set<nic::Prefix>& pieces : ways_to_split(signature.match)) {
       if (pieces.size() > kMaxPieces || before + pieces.size() > kMaxFittedSignatures) continue;
@@ -103,12 +114,7 @@ class LivePlanner {
         match.destination = piece;
         const std::optional<rules::Match> form = best_form(signature, match);
         if (!form) break;
-        const auto is_same = [&](const Signature& other) { return other.match == *form; };
-        if (std::none_of(fitted_.begin(), fitted_.end(), is_same)) {
-          fitted_.push_back({*form, signature.vector});
-        } else if (pieces.size() == 1) {
-          return;
-        }
+        fitted_.push_back({*form, signature.vector});
       }
       if (fitted_.size() > before) return;
     }
