@@ -13,7 +13,8 @@ using Texts = std::vector<std::string>;
 
 // Drops the UDP that goes to one port of `target`.
 inline Remedy remedy(const std::string& name, int port, const std::string& target = "10.0.0.5") {
-  const std::string filter = fmt::format("dst net {} and udp dst port {}", target, port);
+  const char* kind = target.find('/') == std::string::npos ? "host" : "net";
+  const std::string filter = fmt::format("dst {} {} and udp dst port {}", kind, target, port);
   return {name, {{{.match = must(rules::parse_filter(filter))}}}, 0.9, 0.0, "as tried"};
 }
 
