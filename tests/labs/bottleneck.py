@@ -57,6 +57,11 @@ class Flow:
         delays = sorted(self.delays[n] for n in numbers if n in self.delays)
         return delays[len(delays) * 99 // 100], 1 - len(delays) / len(numbers)
 
+    def lasting_violation(self, limit):
+        """From when on every packet was late or lost."""
+        good = [number for number, delay in self.delays.items() if delay <= limit]
+        return self.sent[max(good) + 1]
+
     def first_violation(self, limit):
         """When three packets in a row were first late or lost. One alone may be the machine."""
         bad = [self.delays.get(n, float("inf")) > limit for n in range(len(self.sent))]
@@ -70,7 +75,8 @@ class Rig:
         self.v6, self.flows = v6, {}
         self.sender, self.router, self.receiver = map(lab.node, ("sender", "router", "receiver"))
         at, bits = self.address, 64 if v6 else 24
-        lab.cable(self.sender, f"eth0 {at(1, 2)}/{bits}", self.router, f"in0 {at(1, 1)}/{bits}")
+        ends = (self.sender, f"eth0 {at(1, 2)}/{bits}", self.router, f"in0 {at(1, 1)}/{bits}")
+        lab.cable(*ends, offloads=False)
         self.router.forward()
         steps = []
         links = [("out0", 10, rate, 3), *([("alt0", 11, alternative, 4)] if alternative else [])]

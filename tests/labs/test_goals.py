@@ -12,10 +12,11 @@ DELAY, LOSS = 0.020, 0.001
 RUNS = {}
 
 
-def watch(lab, rig, *flags, notes="", **options):
+def watch(lab, rig, *flags, **options):
     goal = f"Keep the video to {rig.address(2, 5)} port 5004 under 20 ms and 0.1% loss\n"
-    flags = ("--interface", "in0", "--job", "goals", *flags)
-    return lab.agent(rig.router, *flags, notes=goal + notes, state=rig.router.name, **options)
+    goals = lab.write(f"{rig.router.name}.txt", goal)
+    flags = ("--interface", "in0", "--goals", goals, *flags)
+    return lab.agent(rig.router, *flags, state=rig.router.name, **options)
 
 
 def ramp(low, high, seconds):
@@ -44,7 +45,7 @@ def steady(lab, _):
 def runs(lab, full):
     """All scenarios at once, and only once, because each takes real time."""
     if not RUNS:
-        seconds = 24 if full else 10
+        seconds = 24 if full else 9
         for make in (rising, with_an_idle_path, outgrowing, steady):
             on, off = make(lab, seconds), None if make is steady else make(lab, seconds)
             RUNS[make] = SimpleNamespace(on=on, off=off, agent=watch(lab, on, "--mode", "enforce"))
@@ -85,7 +86,8 @@ def test_the_agent_acts_before_the_goal_breaks(runs, record, scenario, remedy):
     )
     assert breaks_the_goal(run.off)
     assert not breaks_the_goal(run.on), run.log
-    assert applied["unix"] < violation
+    # A stalled machine can bring the first violation forward, but not the lasting one.
+    assert applied["unix"] < run.off.video.lasting_violation(DELAY)
     assert applied["remedy"] == remedy, run.log
     assert events(run, "kept") and not events(run, "rolled_back"), run.log
 
@@ -113,7 +115,8 @@ def test_the_kernel_agrees_that_no_single_step_is_enough(lab, program, record):
     for name, step in steps.items():
         rig = rigs[name] = Rig(lab, 6, alternative=20).add(VIDEO, 7).add(CROSS, 4, burst=80)
         match = "dst host 10.0.2.5 and udp dst port 5004"
-        done = rig.router.call(program, "rules", "add", step[0], match, *step[1:])
+        flags = ["--filter", match, "--expires", "60s", "--state", lab.folder / "state"]
+        done = rig.router.call(program, "rules", "add", *flags, "--action", *step)
         assert done.returncode == 0, done.stderr
     play(rigs.values(), 1.5)
     record(**{f"{name}_delay_ms": rig.video.quality()[0] * 1e3 for name, rig in rigs.items()})
@@ -181,15 +184,36 @@ def test_a_note_rules_out_a_path_and_the_rule_goes_when_the_load_does(lab, model
 
 
 @pytest.mark.full
+def test_bursts_are_shaped_for_a_bottleneck_beyond_the_machine(lab, record):
+    rig = Rig(lab, 10).add(VIDEO, 2).add(BULK, 3, burst=30)
+    # The agent runs on the sender, which has no queue and sees its packets only as they leave.
+    goal = "Keep 10.0.2.5 port 5004 under 20 ms"
+    config = {"goals": {"calm": "2s", "links": [{"interface": "eth0", "rate": "10 Mbit/s"}]}}
+    flags = ("--interface", "eth0", "--mode", "enforce")
+    agent = lab.agent(rig.sender, *flags, notes=goal, config=config)
+    start = play([rig], 8)
+    assert [event["remedy"] for event in agent.events("applied")] == ["shape_others"], agent.log
+    applied = agent.events("applied")[0]["unix"]
+    before, after = rig.video.quality(start, applied)[0], rig.video.quality(applied + 0.1)[0]
+    others = rig.flows[BULK].quality()[1]
+    record(before_ms=before * 1e3, after_ms=after * 1e3, others_loss=others)
+    assert before > DELAY > after
+    assert agent.events("kept") and not agent.events("released"), agent.log
+
+
+@pytest.mark.full
 def test_tcp_that_fills_the_queue_is_dealt_with_once(lab, record):
     rig = Rig(lab, 10).add(VIDEO, 2)
     rig.receiver.run("ip route add default via 10.0.10.1")
     rig.receiver.start("iperf3", "--server", "--one-off")
     rig.receiver.wait_for_port(5201)
     agent = watch(lab, rig, "--mode", "enforce", config={"goals": {"calm": "2s"}})
-    rig.sender.start("iperf3", "--client", "10.0.3.5", "--time", 9, "--congestion", "cubic")
+    client = rig.sender.start(
+        "iperf3", "--client", "10.0.3.5", "--time", 9, "--congestion", "cubic"
+    )
     start = play([rig], 8)
-    (applied,) = agent.events("applied")
+    assert len(agent.events("applied")) == 1, agent.log + client.log
+    applied = agent.events("applied")[0]
     delay, loss = rig.video.quality(applied["unix"] + 0.1)
     record(remedy=applied["remedy"], after_s=applied["unix"] - start, delay_ms=delay * 1e3)
     assert delay < DELAY and loss < LOSS

@@ -151,6 +151,12 @@ TEST_F(Steer, OnlyTellsWhereNoPlanCanBeApplied) {
   EXPECT_TRUE(says(concern, "No plan"));
 }
 
+TEST_F(Steer, AllowlistedTrafficCanOnlyBePrioritized) {
+  world.add_alternative(10);
+  world.allowed.sources = {*nic::Prefix::parse("10.0.1.0/24")};
+  EXPECT_EQ(names_in(under_rising_load()), "prioritize");
+}
+
 TEST_F(Steer, ObeysNotesAndPrecedents) {
   world.past = {{"prioritize", false}};
   EXPECT_EQ(names_in(under_rising_load()), "shape_others");

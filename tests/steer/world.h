@@ -74,6 +74,7 @@ class World final : public Situation {
   Status admits(const Step& step) override {
     return step.rule.action == refused ? invalid("not here") : Status();
   }
+  rules::Allowlist allowlist() const override { return allowed; }
   void raise(Concern concern) override { raised.push_back(std::move(concern)); }
 
   double time = 0;
@@ -81,6 +82,7 @@ class World final : public Situation {
   std::map<std::string, LinkReading> links;
   std::vector<size_t> seen_on{0};
   std::vector<Precedent> past;
+  rules::Allowlist allowed;
   std::optional<rules::Action> refused;
   std::function<void()> each_review = [] {};
   std::unique_ptr<Steering> job;

@@ -91,12 +91,14 @@ bool is_safe_unaided(const Scene& scene, int goal, double horizon, std::span<con
   const Load load{horizon, horizon, 2, 1.05, true};
   const Quality quality = Replay(scene, load).with(others).goals[goal];
   if (!quality.meets(scene.goals[goal], kDelayMargin)) return false;
-  // TCP settles at a shaper's rate, which then hides what it would take without one.
-  return quality.packets == 0 || std::none_of(own.begin(), own.end(), [&](const Step& step) {
-           return step.rule.action == rules::Action::kRateLimit &&
-                  bits_taken_by(step, scene, own) >=
-                      0.85 * static_cast<double>(step.rule.bits_per_second);
-         });
+  const auto hides_demand = [&](const Step& step) {
+    const std::optional<size_t> link = scene.link_named(step.interface);
+    if (step.rule.action != rules::Action::kRateLimit || !link) return false;
+    // TCP settles at a shaper's rate, whatever it would take without one.
+    const auto rate = static_cast<double>(step.rule.bits_per_second);
+    return scene.links[*link].hides_demand || bits_taken_by(step, scene, own) >= 0.85 * rate;
+  };
+  return quality.packets == 0 || std::none_of(own.begin(), own.end(), hides_demand);
 }
 
 }  // namespace ganglion::agent::steer

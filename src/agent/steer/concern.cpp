@@ -8,6 +8,8 @@
 namespace ganglion::agent::steer {
 namespace {
 
+constexpr double kJumboFrameBytes = 9216;
+
 std::string bit_rate_text(double rate) { return with_si_prefix(rate, "bit/s"); }
 
 struct Demand {
@@ -36,6 +38,18 @@ Cause cause_of(const SceneLink& link, const Goal& goal, const Demand& all, const
     return {"overload", "the link is full"};
   if (all.growth > 0 && all.ahead >= 0.9 * rate) return {"rising_load", "the load is rising"};
   return {"microbursts", "microbursts fill the queue"};
+}
+
+// GRO and TSO make packets of up to 64 kB, which htb sends whole.
+double longest_packet_on(const Scene& scene, size_t link) {
+  double longest = 0;
+  for (const Strand& strand : scene.strands) {
+    if (strand.link != link) continue;
+    for (const PacketSample& sample : strand.samples) {
+      longest = std::max<double>(longest, sample.packet.wire_length);
+    }
+  }
+  return longest;
 }
 
 std::string moves_in_words(const Trial& trial) {
@@ -135,6 +149,14 @@ Threat describe_threat(const Scene& scene, int index, const Quality& expected, d
     evidence.push_back(
         fmt::format("microbursts in the last second: {}, up to {}, queueing {:.1f} ms",
                     bursts.count, bit_rate_text(bursts.peak_rate), bursts.longest_wait * 1e3));
+  }
+  const double longest = longest_packet_on(scene, expected.link);
+  const double blocked = 8 * longest / link.bottleneck.rate;
+  if (longest > kJumboFrameBytes && goal.delay && blocked > *goal.delay / 2) {
+    evidence.push_back(
+        fmt::format("merged packets of {} hold the link for {:.0f} ms each; turn GRO or TSO off "
+                    "where they come from",
+                    with_si_prefix(longest, "B"), blocked * 1e3));
   }
   evidence.push_back(fmt::format("the twin expects {} over the next {:g} s, and tried {} plans",
                                  in_words(expected), horizon, search.trials));

@@ -106,6 +106,11 @@ bool LinkGauge::is_lossless() const {
          readings_.front().second.all.drops == readings_.back().second.all.drops;
 }
 
+bool LinkGauge::has_shaped() const {
+  return std::any_of(readings_.begin(), readings_.end(),
+                     [](const auto& entry) { return entry.second.shaped.backlog_bytes > 0; });
+}
+
 std::optional<Quality> LinkGauge::measured(bool is_first) const {
   const double rate = bottleneck().rate;
   if (readings_.size() < 2 || rate == 0) return std::nullopt;

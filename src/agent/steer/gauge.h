@@ -22,6 +22,7 @@ class LinkGauge {
   Bottleneck bottleneck() const;
   double standing_bytes() const;
   bool is_lossless() const;
+  bool has_shaped() const;
   // What packets met in the first lane or in the ordinary one. Empty with no queue to read.
   std::optional<Quality> measured(bool is_first) const;
 

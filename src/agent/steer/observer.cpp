@@ -164,6 +164,7 @@ void Observer::add_strands(const Link& link, Scene& scene) const {
     const View& view = traffic.is_only_leaving ? traffic.leaving : traffic.arriving;
     Strand strand{index, goal, view.load.level(end), view.load.growth(end)};
     if (strand.level <= 0) continue;
+    scene.links.back().hides_demand |= traffic.is_only_leaving && link.gauge.has_shaped();
     // Some of what was seen never reached the queue: it was filtered, or took another path.
     if (goal == kNoGoal && unseen < -noise) {
       const double share = std::max(0.0, 1 + unseen / strand.level);

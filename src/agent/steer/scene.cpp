@@ -25,15 +25,15 @@ Placement place(const nic::Packet& packet, std::string_view interface, std::span
     return std::any_of(prefixes.begin(), prefixes.end(),
                        [address](const nic::Prefix& prefix) { return prefix.contains(address); });
   };
-  if (steps.empty() || lists(allowlist.sources, packet.source) ||
-      lists(allowlist.destinations, packet.destination)) {
-    return placement;
-  }
+  if (steps.empty()) return placement;
+  const bool is_spared =
+      lists(allowlist.sources, packet.source) || lists(allowlist.destinations, packet.destination);
   // Tags come off at the interface that a packet arrives on.
   nic::Packet routed = packet;
   routed.framing = {};
   const auto first_step = [&](bool reroutes) -> const Step* {
     for (const Step& step : steps) {
+      if (is_spared && step.rule.action != rules::Action::kPrioritize) continue;
       if ((step.rule.action == rules::Action::kReroute) == reroutes &&
           step.interface == placement.interface && step.rule.match.matches(routed)) {
         return &step;

@@ -30,6 +30,8 @@ struct SceneLink {
   // It is read, and has dropped nothing lately. So what looks like loss at the present load is an
   // error of the model.
   bool is_lossless = false;
+  // Our shaper holds packets back that are seen only as they leave it, so their bursts are unknown.
+  bool hides_demand = false;
 };
 
 // All that the twin knows at one moment.
