@@ -71,7 +71,9 @@ TEST(Goal, LeavesNotesOnAttacksAlone) {
   for (const char* text :
        {"10.0.5.0/24 takes backups 01:00-04:00 UTC; bursts there are normal.",
         "Drop floods on 10.0.0.1 within 200 ms.", "Keep DNS to 10.0.0.53 under 500 pps.",
-        "10.0.0.5 must keep its latency, so never filter it.", "Keep 10.0.0.9 online."}) {
+        "10.0.0.5 must keep its latency, so never filter it.", "Keep 10.0.0.9 online.",
+        "Keep NTP under 90 packets per second.",
+        "Junk for 10.0.0.1 must be refused without delay."}) {
     EXPECT_EQ(understood(text), "no goal") << text;
   }
   for (const char* text : {"Keep latency to 10.0.2.5 under 20 ms and never block it",

@@ -43,13 +43,15 @@ class GoalLine {
                            has({"under", "below", "within", "less", "most", "max", "maximum",
                                 "exceed", "exceeds", "than", "above", "beneath"});
     if (is_about_incidents()) return has_quality() && has_limit() && has_bound;
-    const bool demands = has({"keep", "ensure", "guarantee", "maintain", "hold", "stay", "stays",
-                              "must", "needs", "need", "requires", "should"});
+    // With no number, "must" is more often an order, as in "must be stopped without delay".
+    const bool demands =
+        has({"keep", "ensure", "guarantee", "maintain", "needs", "need", "requires"}) ||
+        (has_limit() && has({"hold", "stay", "stays", "must", "should"}));
     if (opens_with({"prioritize", "prioritise"})) return true;
     if (has_quality()) return demands || (has_bound && has_limit());
     if (has_milliseconds()) return demands || has_bound;
     // "Keep it under 20" lacks its unit, but "keep it under 500 pps" asks for a rate limit.
-    return opens_with({"keep"}) && has({"under", "below", "within"}) &&
+    return opens_with({"keep"}) && has({"under", "below", "within"}) && !has({"per", "second"}) &&
            (quantities_.empty() || has_limit());
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <deque>
 #include <limits>
 
@@ -9,7 +10,6 @@ namespace ganglion::agent::steer {
 namespace {
 
 constexpr double kFirstLanePackets = 1000;
-constexpr float kFullPacketBytes = 1500;
 
 struct Lane {
   double limit_packets = 0;
@@ -42,15 +42,29 @@ struct Lane {
   }
 };
 
+// A backlog of packets that are as large as these are on average.
+std::vector<Parcel> backlog_like(const std::vector<Parcel>& parcels, double backlog_bytes) {
+  double bytes = 0;
+  double packets = 0;
+  for (const Parcel& parcel : parcels) {
+    bytes += parcel.bytes;
+    packets += parcel.packets;
+  }
+  if (bytes == 0 || backlog_bytes == 0) return {};
+  const double waiting = backlog_bytes * packets / bytes;
+  const double pieces = std::clamp(std::floor(waiting), 1.0, 1000.0);
+  const Parcel piece{0, 0, static_cast<float>(backlog_bytes / pieces),
+                     static_cast<float>(waiting / pieces)};
+  std::vector<Parcel> backlog(static_cast<size_t>(pieces), piece);
+  return backlog;
+}
+
 }  // namespace
 
 void serve(std::vector<Parcel>& parcels, const Bottleneck& bottleneck, double standing_bytes) {
   std::array<Lane, 2> lanes{
       {{kFirstLanePackets}, {bottleneck.limit_packets, bottleneck.limit_bytes}}};
-  const auto pieces =
-      std::min<size_t>(static_cast<size_t>(standing_bytes / kFullPacketBytes), 1000);
-  const auto piece = static_cast<float>(standing_bytes / std::max<double>(1, 1.0 * pieces));
-  std::vector<Parcel> standing(pieces, {0, 0, piece, piece / kFullPacketBytes});
+  std::vector<Parcel> standing = backlog_like(parcels, standing_bytes);
   for (Parcel& parcel : standing) lanes[1].admit(parcel);
 
   double ready = 0;  // When the bucket is next out of debt.
