@@ -55,7 +55,8 @@ def first_diagnosis(lab, fault, seed, mode):
         time.sleep(0.2)
     if said and said[0]["kind"] == fault and said[0]["target"] in targets:
         return said[0]["unix"] - start
-    return f"{fault}, seed {seed}, {mode}: {said[0] if said else agent.log}"
+    story = [said[0][key] for key in ("kind", "target", "evidence")] if said else agent.log
+    return f"{fault}, seed {seed}, {mode}: {story}"
 
 
 def healthy(lab, seed, seconds):
@@ -107,7 +108,8 @@ def test_a_fault_is_named_first_in_nine_runs_of_ten(lab, program, record, fault,
     outcomes = side_by_side(program, [(first_diagnosis, fault, seed, mode) for seed in range(10)])
     times = [one for one in outcomes if isinstance(one, float)]
     record(named_first=len(times), median_seconds=statistics.median(times or [0.0]))
-    assert len(times) >= 9, "\n".join(one for one in outcomes if isinstance(one, str))
+    print(*(one for one in outcomes if isinstance(one, str)), sep="\n")
+    assert len(times) >= 9
 
 
 @pytest.mark.full

@@ -7,9 +7,6 @@
 namespace ganglion::agent {
 namespace {
 
-// A failover moves an address once. In a conflict it comes back, or two hosts answer together.
-constexpr int64_t kComesBackWithin = 60 * nic::kSecond;
-
 // The packet that an ICMP error quotes, of which only 8 bytes beyond the IP header are promised.
 std::optional<nic::Packet> quoted_in(nic::Bytes payload) {
   nic::Packet quoted;

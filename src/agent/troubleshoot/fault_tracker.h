@@ -10,6 +10,8 @@
 namespace ganglion::agent {
 
 constexpr int64_t kFaultSlice = 250 * kMillisecond;
+// A failover moves an address once. In a conflict it comes back, or two hosts answer together.
+constexpr int64_t kComesBackWithin = 60 * nic::kSecond;
 
 // The source ports of the agent's latest probes, whose packets must not count as a client's.
 class ProbePorts {

@@ -28,8 +28,8 @@ void HostWatch::note_heard(uint64_t host_hash, const Service& service, nic::Addr
   host.heard_at = now;
 }
 
-void HostWatch::note_round_trip(uint64_t host_hash, const Service& service, nic::Address client,
-                                int64_t time, int64_t now) {
+void HostWatch::note_round_trip(uint64_t host_hash, bool is_server, const Service& service,
+                                nic::Address client, int64_t time, int64_t now) {
   constexpr int64_t kRoutesLast = 600 * nic::kSecond;
   constexpr int64_t kLeastRise = 10 * kMillisecond;
   if (time <= 0) return;
@@ -40,9 +40,12 @@ void HostWatch::note_round_trip(uint64_t host_hash, const Service& service, nic:
     host.best_at = now;
   }
   const int64_t rise = time - host.best_round_trip;
-  ledger_.count(service, client, SliceTally::kRoundTrips);
+  ledger_.count(service, client,
+                is_server ? SliceTally::kRoundTrips : SliceTally::kClientRoundTrips);
   if (rise > std::max(kLeastRise, host.best_round_trip / 2)) {
-    ledger_.count(service, client, SliceTally::kSlowerRoundTrips)
+    ledger_
+        .count(service, client,
+               is_server ? SliceTally::kSlowerRoundTrips : SliceTally::kSlowerClientRoundTrips)
         .raise(SliceTally::kRoundTripRise, rise / kMillisecond);
   }
 }

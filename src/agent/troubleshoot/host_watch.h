@@ -13,8 +13,8 @@ class HostWatch {
   void note_waiting(uint64_t host_hash, uint16_t port, uint16_t client_port, int64_t now);
   void note_heard(uint64_t host_hash, const Service& service, nic::Address client, int64_t now);
   // `time` runs from the capture to the host and back.
-  void note_round_trip(uint64_t host_hash, const Service& service, nic::Address client,
-                       int64_t time, int64_t now);
+  void note_round_trip(uint64_t host_hash, bool is_server, const Service& service,
+                       nic::Address client, int64_t time, int64_t now);
   bool was_heard_after(uint64_t host_hash, int64_t time);
 
  private:

@@ -29,6 +29,9 @@ void Inquiry::see(size_t port, std::span<const nic::Frame> frames) {
 
 std::vector<SliceTally> Inquiry::end_slice(int64_t now) {
   std::map<Service, SliceTally> merged;
+  for (const SliceTally& tally : neighbours_.changes(setup_.protect, now)) {
+    merged.emplace(tally.service, tally);
+  }
   left_out_ = 0;
   for (const auto& tap : taps_) {
     std::unique_lock lock(tap->mutex);

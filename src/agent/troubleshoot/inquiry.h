@@ -5,6 +5,7 @@
 #include "agent/troubleshoot/case_book.h"
 #include "agent/troubleshoot/finding.h"
 #include "agent/troubleshoot/link_watch.h"
+#include "agent/troubleshoot/neighbour_watch.h"
 #include "agent/troubleshoot/prober.h"
 #include "agent/troubleshoot/route_book.h"
 #include "nic/port/port.h"
@@ -63,6 +64,7 @@ class Inquiry {
   std::vector<std::unique_ptr<Tap>> taps_;
   CaseBook book_;
   LinkWatch links_;
+  NeighbourWatch neighbours_;
   RouteBook routes_;
   Prober prober_;
   std::vector<Suspect> suspects_;

@@ -5,12 +5,6 @@
 
 namespace ganglion::agent {
 
-std::string Service::to_string() const {
-  if (port == 0) return host.to_string();
-  return host.is_v4() ? fmt::format("{}:{}", host.to_string(), port)
-                      : fmt::format("[{}]:{}", host.to_string(), port);
-}
-
 bool SliceTally::shows_trouble() const {
   return std::any_of(counts.begin() + kResent, counts.end(), [](uint32_t n) { return n > 0; });
 }

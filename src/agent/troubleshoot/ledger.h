@@ -6,20 +6,11 @@
 #include <vector>
 
 #include "agent/perceive/observation.h"
+#include "agent/troubleshoot/service.h"
 
 namespace ganglion::agent {
 
 constexpr int64_t kMillisecond = nic::kSecond / 1000;
-
-// The answering end of conversations. Port 0 stands for the address itself.
-struct Service {
-  nic::Address host;
-  uint16_t port = 0;
-
-  // "10.0.0.5:80" or "[fd00::5]:80".
-  std::string to_string() const;
-  auto operator<=>(const Service&) const = default;
-};
 
 // What happened to one service in a slice of time.
 struct SliceTally {
@@ -27,8 +18,10 @@ struct SliceTally {
     kSegments,
     kLargeDelivered,
     kLargeCameThrough,  // After it was taken for lost in a black hole.
-    kRoundTrips,
+    kRoundTrips,        // From the capture to the server and back.
     kSlowerRoundTrips,  // Well above the best to the same host.
+    kClientRoundTrips,
+    kSlowerClientRoundTrips,
     kAccepted,
     kHandshakes,  // Those that could be timed.
     kRequests,    // The first of a connection.

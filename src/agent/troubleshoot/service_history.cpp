@@ -28,18 +28,20 @@ const ServiceHistory::Limit& ServiceHistory::limit_of(Measure measure) {
       {0.005, 2, 400, 2},  // kStuck
       {0, 2, 100, 2},      // kLargeLoss
       {0, 1, 100, 1},      // kTooBig
-      // A handshake times both sides of the capture, and the queue is on only one of them.
-      {0.4, 5, 30, 2},    // kDelay
+      // A queue that stands slows most round trips. Jitter slows some.
+      {0.6, 5, 20, 2},    // kDelay
+      {0.6, 5, 20, 2},    // kClientDelay
       {0, 2, 100, 2},     // kOutages
       {0.02, 1, 400, 1},  // kZeroWindows
       // One accepted connection clears these four.
-      {0, 4, 1e6, 3},    // kSynRetries
-      {0, 3, 1e6, 2},    // kRefusals
-      {0, 3, 1e6, 1},    // kUnreachables
-      {0, 3, 1e6, 3},    // kOpenSyns
-      {0.3, 3, 20, 3},   // kOpenRequests
-      {0.75, 4, 12, 3},  // kLongTrips
-      {0.6, 4, 12, 3},   // kSlowReplies
+      {0, 4, 1e6, 3},     // kSynRetries
+      {0, 3, 1e6, 2},     // kRefusals
+      {0, 3, 1e6, 1},     // kUnreachables
+      {0, 3, 1e6, 3},     // kOpenSyns
+      {0.3, 3, 20, 3},    // kOpenRequests
+      {0.03, 3, 100, 3},  // kLateSyns
+      {0.75, 4, 12, 3},   // kLongTrips
+      {0.6, 4, 12, 3},    // kSlowReplies
       // Browsers open some connections ahead of need.
       {0.9, 8, 20, 4},  // kSlowRequests
       // More than any loss that leaves a path usable would explain.
@@ -85,6 +87,8 @@ void ServiceHistory::add(const SliceTally& tally, int64_t now) {
   feed(kTooBig, n[SliceTally::kTooBig], 0, peak[SliceTally::kToldMtu], now);
   feed(kDelay, n[SliceTally::kSlowerRoundTrips], n[SliceTally::kRoundTrips],
        peak[SliceTally::kRoundTripRise], now);
+  feed(kClientDelay, n[SliceTally::kSlowerClientRoundTrips], n[SliceTally::kClientRoundTrips],
+       peak[SliceTally::kRoundTripRise], now);
   feed(kOutages, n[SliceTally::kOutages], 0, peak[SliceTally::kOutageTime], now);
   feed(kZeroWindows, n[SliceTally::kZeroWindows], sent, 0, now);
   feed(kSynRetries, n[SliceTally::kSynRetries], 0, 0, now);
@@ -96,6 +100,7 @@ void ServiceHistory::add(const SliceTally& tally, int64_t now) {
   feed(kOpenRequests,
        n[SliceTally::kRequests] - std::min(n[SliceTally::kReplies], n[SliceTally::kRequests]),
        std::max(n[SliceTally::kRequests], n[SliceTally::kReplies]), 0, now);
+  feed(kLateSyns, n[SliceTally::kSynRetries], n[SliceTally::kAccepted], 0, now);
   feed(kLongTrips, n[SliceTally::kLongHandshakes], n[SliceTally::kHandshakes],
        peak[SliceTally::kHandshakeTime], now);
   feed(kSlowReplies, n[SliceTally::kSlowReplies], n[SliceTally::kReplies],
@@ -140,8 +145,9 @@ bool ServiceHistory::is_suspect(int64_t now) const {
     if (stirs(measure, now)) return true;
   }
   for (const Measure measure :
-       {kLoss, kStuck, kDelay, kSynRetries, kRefusals, kUnreachables, kOpenSyns, kOpenRequests,
-        kLongTrips, kSlowReplies, kSlowRequests, kDnsSilences, kDnsUnseen, kDnsSlow, kDnsErrors}) {
+       {kLoss, kStuck, kDelay, kClientDelay, kSynRetries, kRefusals, kUnreachables, kOpenSyns,
+        kOpenRequests, kLateSyns, kLongTrips, kSlowReplies, kSlowRequests, kDnsSilences, kDnsUnseen,
+        kDnsSlow, kDnsErrors}) {
     if (holds(measure, Proof::kRepeated, now)) return true;
   }
   return now - shut_at_ <= kStallMemory;
@@ -178,10 +184,12 @@ void ServiceHistory::add_path_signs(Signs& signs, Proof proof, int64_t now) cons
   if (shows(kTooBig)) {
     signs.add(Symptom::kTooBig, fmt::format("ICMP reports a path MTU of {}", peak(kTooBig)));
   }
-  if (holds(kDelay, Proof::kRepeated, now)) {
-    signs.add(Symptom::kDelayRises,
-              fmt::format("{} round trips took longer than the best, by up to {}", tally_of(kDelay),
-                          duration_of(peak(kDelay))));
+  for (const Measure side : {kDelay, kClientDelay}) {
+    if (!holds(side, Proof::kRepeated, now)) continue;
+    signs.add(
+        Symptom::kDelayRises,
+        fmt::format("{} round trips to the {} took longer than the best, by up to {}",
+                    tally_of(side), side == kDelay ? "server" : "client", duration_of(peak(side))));
   }
   if (holds(kOutages, Proof::kRepeated, now)) {
     signs.add(Symptom::kOutages,
@@ -265,8 +273,9 @@ Suspect ServiceHistory::describe(const Service& service, Proof proof, int64_t no
       holds(kOpenSyns, Proof::kRepeated, now) || holds(kDnsUnseen, Proof::kRepeated, now);
   suspect.delivers_large = now - large_at_ < nic::kSecond && !stirs(kLargeLoss, now);
   suspect.may_be_flapping = stirs(kOutages, now) && !holds(kOutages, Proof::kRepeated, now);
-  const Gauge& delay = gauges_[kDelay];
-  if (delay.total >= limit_of(kDelay).least && delay.bad < 0.1F * delay.total) {
+  const float trips = gauges_[kDelay].total + gauges_[kClientDelay].total;
+  if (trips >= limit_of(kDelay).least &&
+      gauges_[kDelay].bad + gauges_[kClientDelay].bad < 0.1F * trips) {
     suspect.signs.add(Symptom::kDelaySteady, "round trips take no longer than usual");
   }
   return suspect;

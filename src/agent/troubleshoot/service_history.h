@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/troubleshoot/ledger.h"
 #include "agent/troubleshoot/suspect.h"
 
 namespace ganglion::agent {
@@ -37,6 +38,7 @@ class ServiceHistory {
     kLargeLoss,
     kTooBig,
     kDelay,
+    kClientDelay,
     kOutages,
     kZeroWindows,
     kSynRetries,
@@ -44,6 +46,7 @@ class ServiceHistory {
     kUnreachables,
     kOpenSyns,
     kOpenRequests,
+    kLateSyns,
     kLongTrips,
     kSlowReplies,
     kSlowRequests,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/troubleshoot/fault.h"
-#include "agent/troubleshoot/ledger.h"
+#include "agent/troubleshoot/service.h"
 
 namespace ganglion::agent {
 

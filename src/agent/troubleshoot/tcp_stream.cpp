@@ -93,8 +93,9 @@ void StreamFollower::take_acknowledgement(const Step& step) {
       stream.is_timing = false;
       // With two more segments on their way, the receiver did not wait for its timer.
       if (ahead(stream.next, stream.timed_end) >= 2 * kLargePacket) {
-        hosts_.note_round_trip(step.stream.host_hash, step.connection.service,
-                               step.connection.client, step.now - stream.timed_at, step.now);
+        hosts_.note_round_trip(step.stream.host_hash, &stream == step.connection.streams.data(),
+                               step.connection.service, step.connection.client,
+                               step.now - stream.timed_at, step.now);
       }
     }
     if (stream.large_in_flight != 0 && ahead(stream.acked, stream.large_end) >= 0) {
@@ -177,9 +178,12 @@ void StreamFollower::take_old_data(const Step& step) {
   const bool fills_hole = stream.has_hole && ahead(packet.sequence, stream.hole_start) >= 0 &&
                           ahead(packet.sequence, stream.hole_end) < 0;
   if (fills_hole) stream.hole_was_reported = true;
-  if (fills_hole && stream.duplicate_acks < 3 && step.now - stream.hole_at < kReorderingTime) {
-    return;
-  }
+  // A resend cannot come before the receiver's complaint has been to the sender.
+  const int64_t gap_age = step.now - stream.hole_at;
+  const bool was_asked_for =
+      stream.duplicate_acks >= 3 ||
+      (stream.duplicate_acks > 0 && stream.round_trip > 0 && gap_age >= stream.round_trip / 2);
+  if (fills_hole && !was_asked_for && gap_age < kReorderingTime) return;
   if (stream.was_told_too_big && step.now - stream.too_big_at < kShortestTimeout) return;
 
   if (stream.repeats > 0 && packet.sequence == stream.resend_start) {
@@ -247,7 +251,7 @@ void StreamFollower::take_turn(const Step& step) {
   // A bare acknowledgement shows when the request had arrived. Else the handshake must tell.
   const int64_t arrived = request.acked_at < step.now && request.acked == request.next
                               ? request.acked_at
-                              : request.sent_at + 2 * connection.server_round_trip;
+                              : request.sent_at + 2 * step.stream.round_trip;
   if (step.now - arrived >= kSlowReply && !connection.had_loss && !connection.was_slow) {
     connection.was_slow = true;
     count(connection, SliceTally::kSlowReplies)

@@ -7,6 +7,7 @@ namespace ganglion::agent {
 // One direction of a TCP connection: the data that one end sends, and what the other says of it.
 struct TcpStream {
   uint64_t host_hash = 0;  // Of the sender.
+  int64_t round_trip = 0;  // To the sender and back, in the handshake; 0 if unknown.
   int64_t sent_at = 0;
   int64_t acked_at = 0;
   int64_t hole_at = 0;
@@ -46,7 +47,6 @@ struct TcpConnection {
   nic::Address client;
   int64_t last_at = 0;
   int64_t opened_at = 0;
-  int64_t server_round_trip = 0;
   std::array<TcpStream, 2> streams;  // The client's, then the server's.
   uint16_t client_port = 0;
   uint8_t turns = 0;  // Requests that were answered.

@@ -234,10 +234,10 @@ TcpConnection* TcpTracker::meet(Key key, const nic::Packet& packet, int64_t now)
 void TcpTracker::time_handshake(TcpConnection& connection, const Stranger& stranger, int64_t now) {
   const int64_t to_server = stranger.answer_time - stranger.time;
   const int64_t to_client = now - stranger.answer_time;
-  connection.server_round_trip = to_server;
   const auto note = [&](size_t side, int64_t time) {
-    hosts_.note_round_trip(connection.streams[side].host_hash, connection.service,
-                           connection.client, std::max<int64_t>(time, 1), now);
+    connection.streams[side].round_trip = std::max<int64_t>(time, 1);
+    hosts_.note_round_trip(connection.streams[side].host_hash, side == 1, connection.service,
+                           connection.client, connection.streams[side].round_trip, now);
   };
   note(0, to_client);
   note(1, to_server);

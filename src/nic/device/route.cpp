@@ -11,12 +11,6 @@
 namespace ganglion::nic {
 namespace {
 
-std::optional<Address> routed_address(Bytes value) {
-  if (value.size() == 4) return Address::v4(load_be32(value.data()));
-  if (value.size() == 16) return Address{load_be64(value.data()), load_be64(&value[8])};
-  return {};
-}
-
 void add_next_hop(Route route, int index, uint32_t flags, Bytes attributes,
                   std::vector<Route>& routes) {
   for_each_attribute(attributes, [&](int type, Bytes value) {
@@ -31,6 +25,12 @@ void add_next_hop(Route route, int index, uint32_t flags, Bytes attributes,
 }
 
 }  // namespace
+
+std::optional<Address> routed_address(Bytes value) {
+  if (value.size() == 4) return Address::v4(load_be32(value.data()));
+  if (value.size() == 16) return Address{load_be64(value.data()), load_be64(&value[8])};
+  return {};
+}
 
 Result<std::vector<Route>> read_routes(const std::function<bool(const Prefix&)>& wants) {
   GANGLION_ASSIGN(Netlink netlink, Netlink::open(NETLINK_ROUTE));

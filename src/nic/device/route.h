@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "nic/address.h"
+#include "nic/bytes.h"
 
 namespace ganglion::nic {
 
@@ -18,6 +19,9 @@ struct Route {
 
   bool operator==(const Route&) const = default;
 };
+
+// The address in a netlink attribute, of either family.
+std::optional<Address> routed_address(Bytes value);
 
 constexpr size_t kMaxRoutesRead = 4096;
 
