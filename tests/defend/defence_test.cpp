@@ -272,13 +272,22 @@ TEST_F(Defending, RulesAreCutToWhatTheDataPlaneTakes) {
 }
 
 TEST_F(Defending, AnOffloadableRuleIsPreferredOnlyWhereTheTwinClearsIt) {
-  write_background(good_, 20);
-  flood(18, 1, reflected(161));
-  flood(19, 1, [&] { return reflected(53, bad_.ephemeral_port())(); });
-  live_.run_until(20);
+  write_background(good_, 60);
+  flood(58, 1, reflected(161));
+  flood(59, 1, [&] { return reflected(53, bad_.ephemeral_port())(); });
+  live_.run_until(60);
   ASSERT_EQ(live_.rules().size(), 2U);
   EXPECT_FALSE(rules::is_offloadable(live_.rules()[0]));  // Only length spares the host's own DNS.
   EXPECT_TRUE(rules::is_offloadable(live_.rules()[1]));
+}
+
+TEST_F(Defending, ASlowStartDoesNotPassForGoodTraffic) {
+  write_background(good_, 22);
+  flood(0, 20, reflected(161), 8);
+  flood(20, 2, reflected(161));
+  live_.run_until(20.5);
+  EXPECT_GT(stopped_until(22), 0.95);
+  EXPECT_EQ(last().remedies.at(0).name, "drop");
 }
 
 TEST_F(Defending, EachPartOfAMixedFloodGetsTheStepThatSuitsIt) {

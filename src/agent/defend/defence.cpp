@@ -141,7 +141,7 @@ class Defence final : public Job {
       lookout.dismiss(sighting);
       return {};
     }
-    LivePlan plan = plan_for(incident, situation);
+    LivePlan plan = plan_for(incident, lookout, situation);
     const bool is_clear = is_unmistakable(evidence, plan.plan, sighting.is_early);
     if (sighting.is_early && !is_clear) return {};
     lookout.dismiss(sighting);
@@ -158,11 +158,11 @@ class Defence final : public Job {
     return {};
   }
 
-  static LivePlan plan_for(const Incident& incident, Situation& situation) {
+  static LivePlan plan_for(const Incident& incident, const Lookout& lookout, Situation& situation) {
     if (diagnose_by_rule(incident.evidence) == Diagnosis::kBenignSurge) {
       return {.plan = {{{Choice::kAskOperator}, {Choice::kNothing}}}};
     }
-    return make_live_plan(incident,
+    return make_live_plan(incident, lookout.strays_before(incident),
                           [&](const rules::Rule& rule) { return situation.admits({rule}); });
   }
 
@@ -224,7 +224,7 @@ class Defence final : public Job {
         if (!seen_target.contains(o.packet.destination)) whole.normal.push_back(o);
       }
     }
-    LivePlan plan = plan_for(whole, situation);
+    LivePlan plan = plan_for(whole, lookout, situation);
     const auto has_remedy = [&](const Plan& some) {
       return choose_by_rule(diagnose_by_rule(whole.evidence), some) < Choice::kAskOperator;
     };

@@ -192,6 +192,15 @@ void Lookout::forget(const Wave& wave) {
   });
 }
 
+Sample Lookout::strays_before(const Incident& incident) const {
+  if (incident.found_by_source) return {};
+  return memory_.recall([&](const Observation& o) {
+    return is_flood(o.vector) && !traits(o.vector).may_be_innocent && o.time < incident.start &&
+           o.time >= incident.start - 2 * kTrickleMargin &&
+           incident.evidence.target.contains(o.packet.destination);
+  });
+}
+
 Sample Lookout::good_traffic_to(const nic::Prefix& target) const {
   return memory_.recall([&](const Observation& o) {
     return o.vector == Vector::kTrusted && !o.packet.is_arp &&

@@ -36,6 +36,8 @@ class Lookout {
   void dismiss(const Sighting& sighting) { suspicions_.erase(sighting.episode); }
   // Keeps a wave's first packets from passing for good traffic, now or when it returns.
   void forget(const Wave& wave);
+  // Suspects like the incident's that came shortly before it, which concluding leaves out.
+  Sample strays_before(const Incident& incident) const;
   Sample good_traffic_to(const nic::Prefix& target) const;
   // Whether a flood has just begun, so that nothing slow should be started.
   bool is_about_to_look() const;

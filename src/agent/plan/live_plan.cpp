@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t kMaxPieces = 16;
 constexpr size_t kMaxFittedSignatures = 32;
-// A rule is widened by choice only on the word of this many good packets.
-constexpr size_t kPacketsToWidenBy = 1000;
+// A rule is widened by choice only on the word of this many good packets: no hit among them puts
+// the harm below kHarmlessCollateral, at 95% confidence.
+constexpr size_t kPacketsToWidenBy = 3000;
 
 // The match as a card could hold it, and then without its TTLs, each of which takes an entry.
 std::array<rules::Match, 2> plainer_forms(const rules::Match& match) {
@@ -31,11 +32,13 @@ bool takes_real_stacks(const rules::Match& match) {
 
 class LivePlanner {
  public:
-  LivePlanner(const Incident& incident, const Admits& admits)
-      : incident_(incident), admits_(admits) {}
+  LivePlanner(const Incident& incident, const Sample& strays, const Admits& admits)
+      : incident_(incident), wary_(incident), admits_(admits) {
+    wary_.normal.insert(wary_.normal.end(), strays.begin(), strays.end());
+  }
 
   LivePlan run() {
-    for (const Signature& signature : refined_signatures(incident_)) {
+    for (const Signature& signature : refined_signatures(wary_)) {
       result_.signatures.push_back(signature.match);
       add_fitted(signature);
     }
@@ -59,15 +62,17 @@ class LivePlanner {
   bool is_droppable(const rules::Match& match) { return admits_({.match = match}).ok(); }
 
   bool twin_clears(const rules::Match& wider, const rules::Match& narrow) const {
-    const Effect effect = tried(Choice::kDrop, {{.match = wider}}, incident_).effect;
+    const Effect effect = tried(Choice::kDrop, {{.match = wider}}, wary_).effect;
     return incident_.normal.size() >= kPacketsToWidenBy && !effect.locks_out &&
-           effect.normal_removed.value_or(1) <= share_matched(narrow, incident_.normal);
+           effect.normal_removed.value_or(1) <= share_matched(narrow, wary_.normal);
   }
 
   std::optional<rules::Match> best_form(const Signature& signature, const rules::Match& match) {
     const auto plainer = plainer_forms(match);
     const bool is_like_clients = suits_challenge(signature) && takes_real_stacks(match);
-    if (!rules::is_offloadable({.match = match}) && !is_like_clients) {
+    // Real ones matter, and are too rare for a sample to show what a wider match would take.
+    const bool is_rare = signature.vector == Vector::kReset || signature.vector == Vector::kIcmp;
+    if (!rules::is_offloadable({.match = match}) && !is_like_clients && !is_rare) {
       for (const rules::Match& form : plainer) {
         if (rules::is_offloadable({.match = form}) && twin_clears(form, match) &&
             is_droppable(form)) {
@@ -162,6 +167,7 @@ class LivePlanner {
   }
 
   const Incident& incident_;
+  Incident wary_;  // With the strays as good traffic.
   const Admits& admits_;
   std::vector<Signature> fitted_;
   bool can_challenge_ = false;
@@ -170,8 +176,8 @@ class LivePlanner {
 
 }  // namespace
 
-LivePlan make_live_plan(const Incident& incident, const Admits& admits) {
-  return LivePlanner(incident, admits).run();
+LivePlan make_live_plan(const Incident& incident, const Sample& strays, const Admits& admits) {
+  return LivePlanner(incident, strays, admits).run();
 }
 
 }  // namespace ganglion::agent

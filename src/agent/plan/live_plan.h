@@ -19,6 +19,9 @@ using Admits = std::function<Status(const rules::Rule&)>;
 
 // A match that is refused is tried without the tests that a card lacks, and split into narrower
 // prefixes. A match that a card can offload is preferred where the twin clears it.
-LivePlan make_live_plan(const Incident& incident, const Admits& admits);
+//
+// `strays` are earlier packets that may be innocent, or the attack's start. Matches keep clear of
+// them where that costs little, but taking them does not count as harm.
+LivePlan make_live_plan(const Incident& incident, const Sample& strays, const Admits& admits);
 
 }  // namespace ganglion::agent
