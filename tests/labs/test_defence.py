@@ -222,7 +222,7 @@ def assert_no_rule(agent):
 
 def test_a_speed_test_draws_no_rule(lab, model, full, record):
     site = Site(lab, offloads=True)
-    agent = site.defend("--job", "defence", model=model)
+    agent = site.defend(model=model)
     site.server.start("iperf3", "--server")
     site.server.wait_for_port(5201)
     forms = {"tcp": "-P 4", "udp": "-u -b 0"} | (
@@ -240,7 +240,7 @@ def test_a_speed_test_draws_no_rule(lab, model, full, record):
 def test_a_flash_crowd_draws_no_rule(lab, model, full, record):
     site = Site(lab)
     site.serve_the_web()
-    agent = site.defend("--job", "defence", model=model)
+    agent = site.defend(model=model)
     visitors = site.visitors(VICTIM, 1500 if full else 400)
     # The agent does notice it.
     agent.wait_for("decided", kind="benign_surge")
@@ -255,7 +255,7 @@ def test_a_day_of_benign_traffic_draws_no_rule(lab, model, benign, full, record)
     """The public captures, looped at a rate that swings from night to noon in 24 steps."""
     site = Site(lab)
     gate = Gate(site.server)
-    agent = site.defend("--job", "defence", model=model)
+    agent = site.defend(model=model)
     site.player.add("good", benign, 0, GOOD)
     frames, _, _ = site.player.streams["good"]
     for hour in range(24):
