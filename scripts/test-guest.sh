@@ -9,6 +9,8 @@ guest=$build/guest
 scripts/install-packages.sh guest
 [[ $(uname -m) == x86_64 ]] || { echo "The guest is x86-64, and so must this machine be." >&2; exit 1; }
 
+cmake --build "$build" --target rules_test
+
 if [[ ! -d $guest/kernel ]]; then
   package=$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ { print $2 }')
   [[ -n $package ]] || { echo "The guest needs Debian's linux-image-amd64." >&2; exit 1; }
@@ -28,9 +30,10 @@ rm -rf "$root"
 mkdir -p "$root"/{modules,test}
 cp "$(command -v busybox)" "$root/busybox"
 cp tests/guest/init "$root/init"
-cp tests/guest/checks.sh "$build/ganglion" "$root/test"
+cp tests/guest/checks.sh "$build/ganglion" "$build/rules_test" "$root/test"
 modprobe -d "$guest/kernel" -S "$version" --show-depends --ignore-install -a \
-  virtio_pci 9pnet_virtio 9p e1000e vfio-pci vfio_iommu_type1 sch_ingress cls_matchall act_sample |
+  virtio_pci 9pnet_virtio 9p e1000e vfio-pci vfio_iommu_type1 sch_ingress cls_matchall act_sample \
+  veth bridge tun sch_multiq cls_flower cls_bpf act_gact act_police crc32c_generic nf_tables nft_fwd_netdev |
   awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
   while read -r module; do
     cp "$module" "$root/modules"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What needs a PCI bus, an IOMMU or psample. scripts/test-guest.sh runs this in its guest.
+# What needs a PCI bus, an IOMMU, psample or flower. scripts/test-guest.sh runs this in its guest.
 set -euo pipefail
 [[ -f /test/checks.sh && -f /busybox ]] || { echo "This rebinds devices: run make test-guest." >&2; exit 1; }
 model=$1
@@ -50,6 +50,9 @@ flood() {
   printf "$(sed 's/../\\x&/g' <<<$header)"
   printf "$(sed 's/../\\x&/g' <<<$record)%.0s" $(seq "$1")
 }
+
+step "rules in tc flower and rte_flow"
+GANGLION_IN_GUEST=1 rules_test --gtest_filter='*/tc:Wire.ADevice*'
 
 step "devices and doctor"
 ganglion devices >out

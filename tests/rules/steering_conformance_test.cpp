@@ -33,6 +33,14 @@ class SteeringConformance : public BridgeLab {
     }
   }
 
+  // A router also announces itself, to a group.
+  static Frame next_forwarded(const Descriptor& socket, int wait_ms) {
+    while (true) {
+      Frame frame = next_frame(socket, wait_ms);
+      if (frame.empty() || !packet_in(frame).destination.is_multicast_or_broadcast()) return frame;
+    }
+  }
+
   static constexpr Limits kWide{kMaxRules, 8, 32};
   const std::vector<Frame> traffic_ = mixed_traffic();
 };
@@ -75,12 +83,14 @@ TEST_F(SteeringConformance, RouteDivertsWhatTheTwinTakes) {
       if (!takes(match, frame)) continue;
       ++taken;
       // Forwarding changes only the start of the IP header.
-      const Frame arrived = next_frame(detour, 2000);
+      const Frame arrived = next_forwarded(detour, 2000);
       if (arrived.size() != frame.size() || !std::equal(&frame[26], &frame.back(), &arrived[26])) {
-        throw std::runtime_error("the wrong packet took the detour, or none");
+        throw std::runtime_error(fmt::format("{} bytes took the detour for {}, of {}",
+                                             arrived.size(), frame.size(),
+                                             label_of({.match = match})));
       }
     }
-    EXPECT_TRUE(next_frame(detour, 0).empty());
+    EXPECT_TRUE(next_forwarded(detour, 0).empty());
     return taken;
   });
 }

@@ -161,8 +161,7 @@ class ExaBgp final : public Speaker {
     constexpr size_t kMaxAnswer = size_t{64} << 20;
     GANGLION_ASSIGN(const Place pipes, Place::of("exabgp", "pipes"));
     GANGLION_ASSIGN(const Descriptor turn, pipes.take_turn());
-    const Descriptor listener(::open((path_ + ".in").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-    if (!listener.valid()) return errno_failure(fmt::format("ExaBGP does not read {}.in", path_));
+    GANGLION_TRY(wait_for_reader());
     const Descriptor in(::open((path_ + ".in").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
     const Descriptor out(::open((path_ + ".out").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
     if (!is_pipe(in) || !is_pipe(out)) return invalid("{}.in and .out are not named pipes", path_);
@@ -186,6 +185,17 @@ class ExaBgp final : public Speaker {
       }
     }
     return failure(Code::kNetwork, "ExaBGP did not answer");
+  }
+
+  // ExaBGP opens the pipe a moment after it starts.
+  Status wait_for_reader() const {
+    for (const Stopwatch waiting;; usleep(10'000)) {
+      const Descriptor probe(::open((path_ + ".in").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+      if (probe.valid()) return {};
+      if (errno != ENXIO || waiting.seconds() > settings_.peer_timeout.count()) {
+        return errno_failure(fmt::format("ExaBGP does not read {}.in", path_));
+      }
+    }
   }
 
   static bool is_pipe(const Descriptor& file) {
