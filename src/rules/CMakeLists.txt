@@ -3,7 +3,8 @@ ganglion_room(rules USES ganglion_nic PRIVATE CURL::libcurl PkgConfig::bpf PkgCo
 # The XDP program, which the binary carries inside it.
 find_program(GANGLION_BPF_COMPILER clang REQUIRED)
 set(xdp ${CMAKE_CURRENT_SOURCE_DIR}/enforce/xdp)
-set(xdp_sources ${xdp}/rules.bpf.c ${xdp}/packet.bpf.h ${xdp}/challenge.bpf.h ${xdp}/layout.h)
+set(xdp_sources ${xdp}/rules.bpf.c ${xdp}/packet.bpf.h ${xdp}/challenge.bpf.h ${xdp}/layout.h
+  ${xdp}/cookie.h)
 set(xdp_object ${CMAKE_CURRENT_BINARY_DIR}/rules.bpf.o)
 add_custom_command(OUTPUT ${xdp_object} DEPENDS ${xdp_sources}
   COMMAND ${GANGLION_BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -Wall -Wextra

@@ -7,15 +7,13 @@
 
 #include "base/process.h"
 #include "packets/lab.h"
-#include "rules/enforce/enforcer.h"
+#include "rules/bridge_lab.h"
 #include "rules/enforce/printed.h"
 #include "rules/filter_parser.h"
 #include "support/helpers.h"
 
 namespace ganglion::rules {
 namespace {
-
-using test::must;
 
 // The back end; the IP version; and whether the server is behind a router.
 using Setting = std::tuple<std::string, std::string, bool>;
@@ -31,12 +29,28 @@ class Challenge : public test::Lab, public ::testing::WithParamInterface<Setting
         "ethtool -K in rxvlan off >/dev/null && "
         "echo 1 | tee /proc/sys/net/ipv4/ip_forward >/proc/sys/net/ipv6/conf/all/forwarding");
     shell("ip route add default via " + host(1, 1));
-    server_ = is_routed() ? link_new_namespace("on", "far", 2) : here();
+    if (std::get<0>(GetParam()) == "wire") {
+      shell("ip address flush dev in");
+      server_ = link_new_namespace("on", "far", 1);
+      enter(guard_);
+      shell("ip address flush dev on");
+      wire_.emplace("in", "on");
+      enter(server_);
+      shell("ip route add default via " + host(1, 1));
+    } else {
+      server_ = is_routed() ? link_new_namespace("on", "far", 2) : here();
+    }
     if (is_routed()) shell("ip route add default via " + host(2, 1));
     listener_ = socket_at(server(), "80");
     ASSERT_EQ(listen(listener_.get(), 128), 0);
     enter(clients_);
     shell("ip route add default via " + host(1, 2));
+  }
+
+  void TearDown() override {
+    if (wire_) enter(guard_);
+    wire_.reset();
+    Lab::TearDown();
   }
 
   static bool is_routed() { return std::get<2>(GetParam()); }
@@ -141,6 +155,7 @@ class Challenge : public test::Lab, public ::testing::WithParamInterface<Setting
   Descriptor guard_;
   Descriptor server_;
   Descriptor listener_;
+  std::optional<TestWire> wire_;
 };
 
 TEST_P(Challenge, StopsSpoofedSynsWhileRealClientsConnect) {
@@ -174,6 +189,8 @@ INSTANTIATE_TEST_SUITE_P(BackEnds, Challenge,
                                                                   {"nftables", "ipv6", false},
                                                                   {"nftables", "ipv4", true},
                                                                   {"nftables", "ipv6", true},
+                                                                  {"wire", "ipv4", false},
+                                                                  {"wire", "ipv6", false},
                                                                   {"xdp", "ipv4", true},
                                                                   {"xdp", "ipv6", false}}));
 

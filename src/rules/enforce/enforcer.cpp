@@ -127,6 +127,8 @@ Status Enforcer::apply(const Holdings& before, const Change& change) {
   }
   const int64_t start = boot_time_ns();
   GANGLION_TRY(back_end_->apply(before, change));
+  // The one that we found may have been on its way up, and died with its starter.
+  if (!change.placed.empty() && expiry == Expiry::kReaper) (void)start_reaper();
   const std::optional<Seconds> first = first_to_end(before, change);
   return place.set_due(first ? std::optional(start + static_cast<int64_t>(first->count() * 1e9))
                              : std::nullopt);

@@ -26,7 +26,10 @@ Result<std::string> reaper_lock() {
 }
 
 Status visit(const Place& place, bool is_last_chance) {
-  GANGLION_ASSIGN(Enforcer enforcer, Enforcer::open(place.back_end(), place.interface()));
+  Settings settings;
+  settings.peer_timeout = Seconds(60);  // The most that the rule's maker can have allowed.
+  GANGLION_ASSIGN(Enforcer enforcer,
+                  Enforcer::open(place.back_end(), place.interface(), {}, settings));
   const bool depends_on_us = kind_named(place.back_end())->expiry == Expiry::kReaper;
   if (!is_last_chance || !depends_on_us) return enforcer.sweep().status();
   GANGLION_ASSIGN(const Holdings held, enforcer.list());

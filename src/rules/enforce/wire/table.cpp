@@ -52,7 +52,10 @@ bool WireTally::is_within_rate(const Rule& rule, int64_t now_ns) {
 WireTable::WireTable(Book book, size_t queues, const WireTable* previous) : book_(std::move(book)) {
   keep_widest(book_.allowlist.sources);
   keep_widest(book_.allowlist.destinations);
+  if (previous != nullptr) challenge_ = previous->challenge_;
   for (const Booking& entry : book_.entries) {
+    if (entry.rule.action == Action::kChallenge && !challenge_)
+      challenge_ = std::make_shared<WireChallenge>();
     destinations_.push_back(entry.rule.match.destination);
     is_outer_.push_back(entry.rule.match.is_outer() ? 1 : 0);
     const Booking* old = previous != nullptr ? previous->book_.find(entry.id) : nullptr;
@@ -61,10 +64,12 @@ WireTable::WireTable(Book book, size_t queues, const WireTable* previous) : book
   }
 }
 
-bool WireTable::drops(size_t queue, const nic::Frame& frame, int64_t now_ns) const {
+bool WireTable::drops(size_t queue, const nic::Frame& frame, int64_t now_ns,
+                      WireChallenge::Answers& answers) const {
   nic::Packet inner;
   nic::Bytes payload;
   if (parse(frame, inner, payload) != nic::ParseOutcome::kParsed) return false;
+  if (challenge_ && challenge_->accept_proof(inner, now_ns)) return true;
   std::optional<nic::Packet> outer;
   if (inner.framing.tunnel != nic::Tunnel::kNone) parse_outer(frame, outer.emplace(), payload);
   for (size_t index = 0; index < destinations_.size(); ++index) {
@@ -72,13 +77,21 @@ bool WireTable::drops(size_t queue, const nic::Frame& frame, int64_t now_ns) con
     if (!destinations_[index].contains(packet.destination)) continue;
     const Booking& entry = book_.entries[index];
     if (now_ns >= entry.ends_ns || !entry.rule.match.matches(packet)) continue;
+    const Action action = entry.rule.action;
+    if (action == Action::kChallenge &&
+        (!WireChallenge::is_syn(packet) || frame.link != nic::LinkType::kEthernet))
+      continue;
     if (is_among(book_.allowlist.sources, packet.source) ||
         is_among(book_.allowlist.destinations, packet.destination)) {
       return false;
     }
     WireTally& tally = *tallies_[index];
-    const bool is_dropped =
-        entry.rule.action == Action::kDrop || !tally.is_within_rate(entry.rule, now_ns);
+    bool is_dropped = true;
+    if (action == Action::kRateLimit) is_dropped = !tally.is_within_rate(entry.rule, now_ns);
+    if (action == Action::kChallenge) {
+      is_dropped = !challenge_->is_proven(packet.source, now_ns);
+      if (is_dropped) challenge_->answer(frame, packet, now_ns, answers);
+    }
     tally.count(queue, is_dropped);
     return is_dropped;
   }
@@ -86,11 +99,11 @@ bool WireTable::drops(size_t queue, const nic::Frame& frame, int64_t now_ns) con
 }
 
 void WireTable::judge(size_t queue, std::span<const nic::Frame> frames,
-                      std::span<nic::Verdict> verdicts) const {
+                      std::span<nic::Verdict> verdicts, WireChallenge::Answers& answers) const {
   if (destinations_.empty()) return;
   const int64_t now_ns = boot_time_ns();
   for (size_t index = 0; index < frames.size(); ++index) {
-    if (drops(queue, frames[index], now_ns)) verdicts[index] = nic::Verdict::kDrop;
+    if (drops(queue, frames[index], now_ns, answers)) verdicts[index] = nic::Verdict::kDrop;
   }
 }
 

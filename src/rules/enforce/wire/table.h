@@ -4,6 +4,7 @@
 
 #include "nic/port/queue.h"
 #include "rules/enforce/ledger.h"
+#include "rules/enforce/wire/challenge.h"
 
 namespace ganglion::rules {
 
@@ -36,16 +37,18 @@ class WireTable {
 
   const Book& book() const { return book_; }
   Counters counters(size_t index) const { return tallies_[index]->total(); }
-  void judge(size_t queue, std::span<const nic::Frame> frames,
-             std::span<nic::Verdict> verdicts) const;
+  void judge(size_t queue, std::span<const nic::Frame> frames, std::span<nic::Verdict> verdicts,
+             WireChallenge::Answers& answers) const;
 
  private:
-  bool drops(size_t queue, const nic::Frame& frame, int64_t now_ns) const;
+  bool drops(size_t queue, const nic::Frame& frame, int64_t now_ns,
+             WireChallenge::Answers& answers) const;
 
   Book book_;
   std::vector<nic::Prefix> destinations_;  // Apart from the rules, to be quick to run through.
   std::vector<uint8_t> is_outer_;
   std::vector<std::shared_ptr<WireTally>> tallies_;
+  std::shared_ptr<WireChallenge> challenge_;  // Null until a rule has needed it.
 };
 
 }  // namespace ganglion::rules

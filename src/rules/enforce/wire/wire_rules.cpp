@@ -37,7 +37,9 @@ class WireOutlet final : public Outlet {
   }
 
   std::string cannot_express(const Rule& rule) override {
-    return rule.action == Action::kChallenge ? "a challenge" : beyond_filtering(rule);
+    if (rule.action == Action::kChallenge && is_wrapped(rule.match.framing))
+      return "a challenge inside a tunnel, MPLS or PPPoE";
+    return beyond_filtering(rule);
   }
 
   Status move(const Book& /*from*/, const Book& /*to*/) override { return {}; }
@@ -78,12 +80,13 @@ class WireOutlet final : public Outlet {
 // One port's rules.
 class WireSide {
  public:
-  WireSide(Place place, Descriptor alive, size_t queues, nic::FlowDevice* device)
+  WireSide(Place place, Descriptor alive, nic::Port& port, nic::FlowDevice* device)
       : place_(std::move(place)),
         alive_(std::move(alive)),
+        port_(port),
         drops_(device),
-        readers_(queues),
-        table_(std::make_shared<WireTable>(Book(), queues, nullptr)) {}
+        readers_(port.queue_count()),
+        table_(std::make_shared<WireTable>(Book(), port.queue_count(), nullptr)) {}
 
   void judge(size_t queue, std::span<const nic::Frame> frames, std::span<nic::Verdict> verdicts) {
     Reader& reader = readers_[queue];
@@ -92,7 +95,9 @@ class WireSide {
       reader.table = table_;
       reader.version = version_;
     }
-    reader.table->judge(queue, frames, verdicts);
+    reader.table->judge(queue, frames, verdicts, reader.answers);
+    port_.queue(queue).send(reader.answers.frames());
+    reader.answers.clear();
   }
 
   // From one thread, which alone replaces the table.
@@ -129,10 +134,12 @@ class WireSide {
   struct alignas(64) Reader {
     std::shared_ptr<const WireTable> table;
     uint64_t version = 0;
+    WireChallenge::Answers answers;
   };
 
   Place place_;
   Descriptor alive_;
+  nic::Port& port_;
   DeviceDrops drops_;
   std::vector<Reader> readers_;  // One for each queue's thread.
   std::mutex mutex_;             // Guards table_ against the readers.
@@ -165,8 +172,8 @@ class RunningWire final : public WireRules {
       Result<Descriptor> alive = claim(place.file(".alive"));
       if (!alive.ok()) return alive.status().within("another wire may be on " + port->name());
       auto* device = settings.offload == "off" ? nullptr : dynamic_cast<nic::FlowDevice*>(port);
-      sides_.push_back(std::make_unique<WireSide>(std::move(place), *std::move(alive),
-                                                  port->queue_count(), device));
+      sides_.push_back(
+          std::make_unique<WireSide>(std::move(place), *std::move(alive), *port, device));
       GANGLION_TRY(sides_.back()->refresh());
     }
     if (Result<Bypass> bypass = Bypass::arm(first, second); bypass.ok()) {

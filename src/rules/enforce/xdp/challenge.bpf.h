@@ -3,10 +3,8 @@
 // its source is known. Nothing is stored for a spoofed SYN, and no connection is altered.
 #pragma once
 
+#include "cookie.h"
 #include "packet.bpf.h"
-
-#define PROOF_LASTS_NS (600 * 1000000000ULL)
-#define COOKIE_EPOCH_SHIFT 34  // About 17 seconds.
 
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -15,37 +13,9 @@ struct {
   __type(value, __u64);
 } proven SEC(".maps");
 
-INLINE __u64 rotated(__u64 word, int bits) { return word << bits | word >> (64 - bits); }
-
-INLINE void sip_round(__u64* v) {
-  v[0] += v[1];
-  v[2] += v[3];
-  v[1] = rotated(v[1], 13) ^ v[0];
-  v[3] = rotated(v[3], 16) ^ v[2];
-  v[0] = rotated(v[0], 32) + v[3];
-  v[2] += v[1];
-  v[1] = rotated(v[1], 17) ^ v[2];
-  v[3] = rotated(v[3], 21) ^ v[0];
-  v[2] = rotated(v[2], 32);
-}
-
-// SipHash's rounds, one for each word and three to finish, over the connection and the epoch.
 static __noinline __u32 cookie(const struct XdpTable* table, const struct Packet* p, __u64 epoch) {
-  const __u64 words[] = {
-      p->source.high, p->source.low, p->destination.high, p->destination.low,
-      epoch << 32 | p->values[kXdpSourcePort] << 16 | p->values[kXdpDestinationPort]};
-  __u64 v[] = {table->secret[0] ^ 0x736f6d6570736575, table->secret[1] ^ 0x646f72616e646f6d,
-               table->secret[0] ^ 0x6c7967656e657261, table->secret[1] ^ 0x7465646279746573};
-#pragma unroll
-  for (int i = 0; i < 5; ++i) {
-    v[3] ^= words[i];
-    sip_round(v);
-    v[0] ^= words[i];
-  }
-  v[2] ^= 0xff;
-#pragma unroll
-  for (int i = 0; i < 3; ++i) sip_round(v);
-  return v[0] ^ v[1] ^ v[2] ^ v[3];
+  return syn_cookie(table->secret, p->source, p->destination,
+                    p->values[kXdpSourcePort] << 16 | p->values[kXdpDestinationPort], epoch);
 }
 
 INLINE int is_proven(const struct Packet* p) {
