@@ -67,15 +67,6 @@ Enforcer BridgeLab::open(Limits limits) const {
 
 void BridgeLab::settle() const {
   if (is("ovs")) shell("ovs-appctl revalidator/purge");
-  if (!is("wire") || !wire_) return;
-  // Any change of the book makes the wire report at once, so a rule gets its time again.
-  Enforcer enforcer = open();
-  const Holdings held = must(enforcer.list());
-  if (!held.rules.empty() && held.rules.back().remaining > Seconds(60)) {
-    must(enforcer.install({held.rules.back().rule}, held.rules.back().remaining));
-  } else if (!held.rules.empty()) {
-    usleep(200'000);
-  }
 }
 
 // Each frame is known by its destination MAC.

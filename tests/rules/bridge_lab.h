@@ -27,7 +27,7 @@ class BridgeLab : public RuleLab {
 
   bool is(std::string_view name) const { return back_end() == name; }
   Enforcer open(Limits limits = {kMaxRules, 8, 32}) const;
-  // Some back ends bring their counters up to date a moment after a packet.
+  // OVS brings its datapath and its counters up to date a moment after a change.
   void settle() const;
 
   // What comes out at the far end for each frame; empty for one that does not.

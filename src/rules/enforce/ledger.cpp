@@ -69,7 +69,7 @@ class Ledger final : public BackEnd {
     Status moved = outlet_->move(book_, next);
     if (moved.ok()) {
       GANGLION_TRY(save(next));
-      return outlet_->await(next);
+      return outlet_->await();
     }
     undo(std::move(pending), moved.code() == Code::kNetwork);
     return moved;

@@ -41,7 +41,7 @@ class Outlet {
   // gone.
   virtual Status inspect(const Book& book, std::vector<HeldRule>& rules) = 0;
   // For one that reads the file itself: waits until it has.
-  virtual Status await(const Book& /*book*/) { return {}; }
+  virtual Status await() { return {}; }
   // After its rules have been cleared.
   virtual Status remove_the_rest() { return {}; }
 };

@@ -121,7 +121,7 @@ Status serve_as_reaper(const std::string& path, Descriptor lock, const sigset_t&
 Descriptor cut_loose(const Descriptor& kept) {
   constexpr int kFirstFree = 3;
   setsid();
-  prctl(PR_SET_NAME, "ganglion-reaper");
+  prctl(PR_SET_NAME, "rule-reaper");  // So that it outlives `pkill ganglion`.
   const int nothing = open("/dev/null", O_RDWR);
   for (int stream = 0; stream < kFirstFree; ++stream) dup2(nothing, stream);
   if (kept.get() != kFirstFree) dup3(kept.get(), kFirstFree, O_CLOEXEC);

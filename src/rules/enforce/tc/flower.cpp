@@ -12,6 +12,7 @@
 #include "rules/enforce/ledger.h"
 #include "rules/enforce/printed.h"
 #include "rules/enforce/tc/first_fragments.h"
+#include "rules/enforce/tc/flower_match.h"
 #include "rules/enforce/tc/tree.h"
 #include "rules/normal_form.h"
 #include "rules/offload.h"
@@ -44,53 +45,6 @@ std::vector<Link> every_link(bool v4) {
   std::vector<Link> links = links_for(v4, true);
   links.push_back(links_for(v4, false).front());
   return links;
-}
-
-std::string flower_test(Field field, Masked key, bool v4) {
-  constexpr std::array<std::string_view, 12> kKeys{
-      "", "", "src_port", "dst_port", "tcp_flags", "", "", "", "type", "code", "", "ip_ttl"};
-  if (field == Field::kProtocol) {
-    // tc lets transport tests follow only a protocol that it has seen by name.
-    if (key.value == nic::protocol::kTcp) return " ip_proto tcp";
-    if (key.value == nic::protocol::kUdp) return " ip_proto udp";
-    if (key.value == (v4 ? 1 : 58)) return v4 ? " ip_proto icmp" : " ip_proto icmpv6";
-    return fmt::format(" ip_proto {:x}", key.value);
-  }
-  if (field == Field::kLaterFragment)
-    return key.value == 0 ? " ip_flags nofrag" : " ip_flags frag/nofirstfrag";
-  const std::string_view word = kKeys[static_cast<size_t>(field)];
-  if (field == Field::kTcpFlags) return fmt::format(" {} {:#x}/{:#x}", word, key.value, key.mask);
-  if (key.mask == largest_value(field)) return fmt::format(" {} {}", word, key.value);
-  return fmt::format(" {} {}/{:#x}", word, key.value, key.mask);
-}
-
-bool tests_transport(const Match& match) {
-  return std::any_of(match.conditions.begin(), match.conditions.end(),
-                     [](const Condition& condition) { return is_transport(condition.field); });
-}
-
-// One for each filter.
-std::vector<std::string> flower_matches(const Match& match) {
-  std::string shared = " dst_ip " + match.destination.to_string();
-  if (match.source_mac) shared += " src_mac " + nic::to_string(*match.source_mac);
-  if (tests_transport(match)) shared += " ip_flags nofrag";
-  std::vector<std::string> all;
-  for (const nic::Prefix& source : source_prefixes(match))
-    all.push_back(shared + " src_ip " + source.to_string());
-  if (all.empty()) all.push_back(shared);
-  for (const Condition& condition : match.conditions) {
-    std::vector<std::string> tests;
-    for (const Masked key : masked_values(condition)) {
-      tests.push_back(flower_test(condition.field, key, match.destination.is_v4()));
-    }
-    if (tests.front() == " ip_flags nofrag") tests.emplace_back(" ip_flags frag/firstfrag");
-    std::vector<std::string> longer;
-    for (const std::string& start : all) {
-      for (const std::string& test : tests) longer.push_back(start + test);
-    }
-    all = std::move(longer);
-  }
-  return all;
 }
 
 class Flower final : public Outlet {
@@ -246,10 +200,10 @@ class Flower final : public Outlet {
         const uint64_t hash =
             mix64(mix64(prefix.first().high + prefix.bits()) + prefix.first().low);
         for (const Link& link : every_link(prefix.is_v4())) {
-          filters.insert(fmt::format("{} protocol {} handle {} {} {} {} action pass",
+          filters.insert(fmt::format("{} protocol {} handle {} {}{} action pass",
                                      at(kAllowPriority + link.offset), link.protocol,
                                      (hash >> 35) * 4 + (is_source ? 1 : 2), flower(link),
-                                     is_source ? "src_ip" : "dst_ip", prefix.to_string()));
+                                     prefix_test(is_source ? "src_ip" : "dst_ip", prefix)));
         }
       }
     }

@@ -1,5 +1,3 @@
-// The wire and the Enforcers meet in files: the ledger's book, and the wire's report on it.
-
 #include "rules/enforce/wire/wire_rules.h"
 
 #include <poll.h>
@@ -8,74 +6,12 @@
 #include <thread>
 
 #include "base/log.h"
-#include "base/random.h"
-#include "base/stopwatch.h"
-#include "rules/enforce/printed.h"
 #include "rules/enforce/wire/bypass.h"
 #include "rules/enforce/wire/device_drops.h"
 #include "rules/enforce/wire/table.h"
 
 namespace ganglion::rules {
 namespace {
-
-// A report starts with this, to say which book it is about.
-std::string digest_of(Book book) {
-  book.target.clear();
-  uint64_t hash = 0;
-  for (const char letter : book.text()) hash = mix64(hash + static_cast<uint8_t>(letter));
-  return fmt::format("{:016x}\n", hash);
-}
-
-class WireOutlet final : public Outlet {
- public:
-  explicit WireOutlet(Place place) : place_(std::move(place)) {}
-
-  Result<std::string> target() override {
-    if (!is_claimed(place_.file(".alive")))
-      return invalid("no wire runs on {}", place_.interface());
-    return std::string("wire");
-  }
-
-  std::string cannot_express(const Rule& rule) override {
-    if (rule.action == Action::kChallenge && is_wrapped(rule.match.framing))
-      return "a challenge inside a tunnel, MPLS or PPPoE";
-    return beyond_filtering(rule);
-  }
-
-  Status move(const Book& /*from*/, const Book& /*to*/) override { return {}; }
-
-  Status await(const Book& book) override { return report_on(book).status(); }
-
-  Status inspect(const Book& book, std::vector<HeldRule>& rules) override {
-    GANGLION_ASSIGN(const std::string report, report_on(book));
-    for (HeldRule& held : rules) {
-      const std::string_view line = value_after(report, "\n" + held.id, "\n");
-      if (line.empty()) held.remaining = {};
-      held.counters = {.packets = number_after(line, " packets="),
-                       .dropped = number_after(line, " dropped="),
-                       .is_known = number_after(line, " known=") != 0,
-                       .in_hardware = number_after(line, " hardware=") != 0};
-    }
-    return {};
-  }
-
-  Status remove_the_rest() override { return target().ok() ? Status() : Bypass::remove(place_); }
-
- private:
-  // Empty if no wire runs.
-  Result<std::string> report_on(const Book& book) {
-    constexpr double kPatience = 5;
-    const std::string digest = digest_of(book);
-    for (const Stopwatch waiting; target().ok(); usleep(200)) {
-      GANGLION_ASSIGN(std::string text, read_if_there(place_.file(".report")));
-      if (text.starts_with(digest)) return text;
-      if (waiting.seconds() > kPatience) return failure(Code::kSystem, "the wire does not answer");
-    }
-    return std::string();
-  }
-
-  Place place_;
-};
 
 // One port's rules.
 class WireSide {
@@ -102,10 +38,11 @@ class WireSide {
 
   // From one thread, which alone replaces the table.
   Status refresh() {
+    // First, so that the book is no older than the question.
+    GANGLION_ASSIGN(std::string question, read_if_there(place_.file(".question")));
     GANGLION_ASSIGN(std::string text, read_if_there(place_.file(".rules")));
     if (text != book_text_) {
       GANGLION_ASSIGN(Book book, Book::parse(text));
-      digest_ = digest_of(book);
       auto table =
           std::make_shared<const WireTable>(std::move(book), readers_.size(), table_.get());
       book_text_ = std::move(text);
@@ -115,7 +52,8 @@ class WireSide {
     }
     const Book& book = table_->book();
     drops_.follow(book);
-    std::string report = digest_;
+    if (question == answered_) return {};
+    std::string report = question;
     for (size_t index = 0; index < book.entries.size(); ++index) {
       const std::string& id = book.entries[index].id;
       Counters counters = table_->counters(index);
@@ -124,9 +62,8 @@ class WireSide {
           fmt::format("{} packets={} dropped={} known={:d} hardware={:d}\n", id, counters.packets,
                       counters.dropped, counters.is_known, counters.in_hardware);
     }
-    if (report == report_) return {};
     GANGLION_TRY(replace_file(place_.file(".report"), report));
-    report_ = std::move(report);
+    answered_ = std::move(question);
     return {};
   }
 
@@ -146,8 +83,7 @@ class WireSide {
   std::shared_ptr<const WireTable> table_;
   std::atomic<uint64_t> version_{1};
   std::string book_text_;
-  std::string digest_ = digest_of({});
-  std::string report_;
+  std::string answered_;
 };
 
 class RunningWire final : public WireRules {
@@ -203,18 +139,14 @@ class RunningWire final : public WireRules {
   }
 
   void follow_books() {
-    constexpr int kReportEveryMs = 50;
+    constexpr int kLookEveryMs = 100;  // For the device's rules to end on time.
     std::array<bool, 2> was_failing{};
-    for (Stopwatch reported; !stopping_;) {
+    while (!stopping_) {
       pollfd change{changes_.get(), POLLIN};
-      poll(&change, 1, kReportEveryMs);
+      poll(&change, 1, kLookEveryMs);
       std::array<char, 4096> events{};
-      const ssize_t size = std::max<ssize_t>(read(changes_.get(), events.data(), events.size()), 0);
-      // Our own reports wake us too.
-      const bool is_news =
-          std::string_view(events.data(), size).find(".rules") != std::string_view::npos;
-      if (!is_news && reported.seconds() * 1000 < kReportEveryMs) continue;
-      reported = {};
+      while (read(changes_.get(), events.data(), events.size()) > 0) {
+      }
       for (const size_t side : {0, 1}) complain(sides_[side]->refresh(), was_failing[side]);
     }
   }
@@ -243,11 +175,6 @@ Result<std::unique_ptr<WireRules>> WireRules::attach(nic::Port& first, nic::Port
   auto wire = std::make_unique<RunningWire>();
   GANGLION_TRY(wire->start(first, second, settings));
   return {std::move(wire)};
-}
-
-MadeBackEnd wire_back_end(const nic::Interface& interface, const Settings& /*settings*/) {
-  GANGLION_ASSIGN(Place place, Place::of("wire", interface.name));
-  return with_ledger("wire", interface, std::make_unique<WireOutlet>(std::move(place)));
 }
 
 }  // namespace ganglion::rules
