@@ -56,7 +56,7 @@ def runs(lab, full):
 
 
 def events(run, name):
-    return [event for event in run.events if event["event"] == name]
+    return [event for event in run.events if (event["event"], event.get("job")) == (name, "goals")]
 
 
 def breaks_the_goal(rig):

@@ -25,6 +25,8 @@ TEST(LoadForecast, FindsRampsAndStairsButNotStepsOrNoise) {
   EXPECT_NEAR(growths_of(3, [](double t) { return 50 + 5 * t; }).back(), 5, 0.01);
   EXPECT_NEAR(growths_of(20, [&](double t) { return 50 + 2 * t + noise(); }).back(), 2, 1);
   EXPECT_NEAR(growths_of(20, [](double t) { return 10 * std::floor(t / 2); }).back(), 5, 2);
+  const auto stalling = [&](double t) { return (50 + 5 * t) * (random.chance(0.1) ? 0.3 : 1); };
+  EXPECT_NEAR(growths_of(5, stalling).back(), 5, 2.5);
   const auto growths = growths_of(600, [&](double t) { return (t < 7.25 ? 20 : 95) + noise(); });
   EXPECT_EQ(*std::max_element(growths.begin(), growths.end()), 0);
 }

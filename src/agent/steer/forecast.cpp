@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <span>
 
 namespace ganglion::agent::steer {
 namespace {
@@ -12,6 +14,39 @@ constexpr int64_t kTrendBlocks = 5;
 constexpr int64_t kSilentBins = 20;  // Traffic that comes back after these has started anew.
 constexpr int64_t kNoiseBins = 40;
 constexpr double kStandardErrors = 1.5;
+// Under normal noise a median varies 1.57 times as much as a mean, and the median square is 0.455
+// of the mean square. The rest allows for how roughly a median gauges the noise.
+constexpr double kMedianVarianceFactor = 1.5 * 1.57 / 0.455;
+
+using Rates = std::span<const double>;
+
+double mean_of(Rates rates) {
+  return std::accumulate(rates.begin(), rates.end(), 0.0) / static_cast<double>(rates.size());
+}
+
+double median_of(Rates rates) {
+  std::vector<double> sorted(rates.begin(), rates.end());
+  std::sort(sorted.begin(), sorted.end());
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+}
+
+double growth_in(Rates rates, size_t block, double (*centre)(Rates), double variance_factor) {
+  const auto rise = [&](size_t back) {
+    const Rates pair = rates.last((back + 2) * block);
+    return centre(pair.subspan(block, block)) - centre(pair.first(block));
+  };
+  double least = rise(0);
+  for (size_t back = 1; back < kTrendBlocks - 1; ++back) least = std::min(least, rise(back));
+  if (least <= 0) return 0;
+  // Second differences take out the trend, and leave six times the variance of a bin.
+  std::vector<double> squares;
+  for (size_t at = 2; at < rates.size(); ++at) {
+    squares.push_back(std::pow(rates[at] - 2 * rates[at - 1] + rates[at - 2], 2));
+  }
+  const auto bins = static_cast<double>(block);
+  if (least <= kStandardErrors * std::sqrt(variance_factor * centre(squares) / 6 / bins)) return 0;
+  return std::min(rise(0), 1.5 * least) / (bins * kBinSeconds);
+}
 
 }  // namespace
 
@@ -31,43 +66,32 @@ void LoadHistory::spread(int64_t from, int64_t to, double bits) {
   }
 }
 
-double LoadHistory::rate_in(int64_t bin) const {
-  return bin < 0 || bin > newest_ || bin <= newest_ - kBins ? 0 : bits_[bin % kBins] / kBinSeconds;
-}
-
-double LoadHistory::mean(int64_t end_bin, int64_t count) const {
-  double sum = 0;
-  for (int64_t bin = end_bin - count; bin < end_bin; ++bin) sum += rate_in(bin);
-  return sum / static_cast<double>(count);
-}
-
-double LoadHistory::level(int64_t end) const { return mean(end / kBin, kWindow / kBin); }
-
-double LoadHistory::growth_over(int64_t end_bin, int64_t block) const {
-  // The start of the traffic is no part of a trend.
-  const int64_t known = end_bin - oldest_ - 1;
-  if (oldest_ < 0 || known < kTrendBlocks * block) return 0;
-  // Second differences take out the trend, and leave six times the variance of a bin.
-  const int64_t count = std::min(known, std::max(kTrendBlocks * block, kNoiseBins)) - 2;
-  double squares = 0;
+std::vector<double> LoadHistory::rates_before(int64_t end_bin, int64_t count) const {
+  std::vector<double> rates;
+  rates.reserve(count);
   for (int64_t bin = end_bin - count; bin < end_bin; ++bin) {
-    squares += std::pow(rate_in(bin) - 2 * rate_in(bin - 1) + rate_in(bin - 2), 2);
+    const bool is_kept = bin >= 0 && bin <= newest_ && bin > newest_ - kBins;
+    rates.push_back(is_kept ? bits_[bin % kBins] / kBinSeconds : 0);
   }
-  const double error = std::sqrt(squares / static_cast<double>(6 * count * block));
-  const auto rise = [&](int64_t back) {
-    return mean(end_bin - back * block, block) - mean(end_bin - (back + 1) * block, block);
-  };
-  double least = rise(0);
-  for (int64_t back = 1; back < kTrendBlocks - 1; ++back) least = std::min(least, rise(back));
-  if (least <= kStandardErrors * error) return 0;
-  return std::min(rise(0), 1.5 * least) / (static_cast<double>(block) * kBinSeconds);
+  return rates;
+}
+
+double LoadHistory::level(int64_t end) const {
+  return mean_of(rates_before(end / kBin, kWindow / kBin));
 }
 
 double LoadHistory::growth(int64_t end) const {
-  // Short blocks see a steep rise early; long ones see a slow, noisy or stepped one.
+  // The start of the traffic is no part of a trend.
+  const int64_t known = oldest_ < 0 ? 0 : end / kBin - oldest_ - 1;
   double steepest = 0;
+  // Short blocks see a steep rise early; long ones see a slow, noisy or stepped one.
   for (const int64_t block : {4, 8, 16, 32}) {
-    steepest = std::max(steepest, growth_over(end / kBin, block));
+    if (known < kTrendBlocks * block) break;
+    const std::vector<double> rates =
+        rates_before(end / kBin, std::min(known, std::max(kTrendBlocks * block, kNoiseBins)));
+    // Medians see through a sender's stalls, and means see bursts that come more and more often.
+    steepest = std::max({steepest, growth_in(rates, block, mean_of, 1),
+                         growth_in(rates, block, median_of, kMedianVarianceFactor)});
   }
   return steepest;
 }

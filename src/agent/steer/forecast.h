@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "nic/frame.h"
 
@@ -28,9 +29,7 @@ class LoadHistory {
  private:
   static constexpr int64_t kBins = 192;
 
-  double rate_in(int64_t bin) const;
-  double mean(int64_t end_bin, int64_t count) const;
-  double growth_over(int64_t end_bin, int64_t block) const;
+  std::vector<double> rates_before(int64_t end_bin, int64_t count) const;
 
   std::array<double, kBins> bits_{};
   int64_t oldest_ = -1;
