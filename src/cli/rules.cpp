@@ -1,12 +1,11 @@
 #include <net/if.h>
 
-#include <cmath>
-
 #include "agent/live/settings.h"
 #include "agent/memory/episode.h"
 #include "base/text.h"
 #include "cli/operate/agent_client.h"
 #include "cli/operate/rule_options.h"
+#include "cli/operate/rule_report.h"
 #include "serve/operate/control.h"
 
 // Each verb goes through the agent where one runs, unless --backend and --interface name a data
@@ -77,43 +76,12 @@ Result<std::vector<Plane>> planes_of(const Options& o) {
          o.back_end.empty() ? rules::automatic_back_ends(interface) : Texts{o.back_end}) {
       auto opened =
           rules::Enforcer::open(back_end, interface, limits, config.get<rules::Settings>());
-      if (opened.ok()) planes.push_back({back_end, interface, *std::move(opened)});
       if (!opened.ok()) last = opened.status();
+      if (opened.ok()) planes.push_back({back_end, interface, *std::move(opened)});
     }
   }
   if (planes.empty()) return last;
   return planes;
-}
-
-void show_rules(const Fields& answer) {
-  constexpr std::string_view kRow = "{:16}  {:18}  {:>7}  {:>11}  {:>11}  {}";
-  const std::vector<Fields> held = answer.objects("rules");
-  print_line(held.empty()
-                 ? "No rules."
-                 : fmt::format(kRow, "id", "action", "expires", "packets", "dropped", "filter"));
-  for (const Fields& rule : held) {
-    const auto count = [&](std::string_view key) {
-      const auto number = rule.integer(key);
-      return number ? with_commas(static_cast<uint64_t>(*number)) : "unknown";
-    };
-    std::string filter = rule.text("filter");
-    if (!answer.has("backend") || !answer.has("interface")) {
-      const auto episode = rule.integer("episode");
-      filter += fmt::format("  ({} on {}{})", rule.text("backend"), rule.text("interface"),
-                            episode ? fmt::format(", episode {}", *episode) : "");
-    }
-    print_line(fmt::format(
-        kRow, rule.text("id"), rule.text("description"),
-        fmt::format("{:.0f}s", std::ceil(rule.number("expires_in_seconds").value_or(0))),
-        count("packets"), count("dropped"), filter));
-  }
-  print_allowlist(answer);
-  print_proposals(answer);
-}
-
-void show_removed(const Fields& answer) {
-  const size_t count = answer.texts("removed").size();
-  fmt::print("Removed {} {}.\n", count, count == 1 ? "rule" : "rules");
 }
 
 Status print_removed(const Options& o, const Texts& ids) {

@@ -30,6 +30,7 @@ struct Arguments {
   int64_t queues = 0;
   JudgeOptions judge;
   std::string listen;
+  bool anonymous_network = false;
   bool no_api = false;
   double seconds = 0;
   bool json = false;
@@ -68,6 +69,8 @@ Result<Config> read_config(const Arguments& arguments) {
   if (!judge.model.empty() || judge.no_model) settings.uses_model = !judge.no_model;
   if (judge.threads > 0) settings.threads = judge.threads;
   if (!arguments.listen.empty()) config.get<serve::ServerSettings>().listen = arguments.listen;
+  if (arguments.anonymous_network)
+    config.get<serve::ServerSettings>().allows_anonymous_network = true;
   if (!arguments.listen.empty() || arguments.no_api) settings.serves_api = !arguments.no_api;
   for (const auto list : {&S::allow_from, &S::allow_to}) {
     (settings.*list).insert((settings.*list).end(), (flags.*list).begin(), (flags.*list).end());
@@ -199,9 +202,6 @@ Status run(const Arguments& arguments) {
     return {};
   }
   const AgentSettings& settings = config.get<AgentSettings>();
-  if (settings.interfaces.empty() && settings.collect.empty()) {
-    return invalid("there is nothing to watch; give --interface or --collect");
-  }
   GANGLION_ASSIGN(const std::vector<int> cpus, agent::live::Inputs::packet_cpus(settings));
   const sigset_t signals = prepare_process();
   sigset_t hangup;
@@ -250,6 +250,8 @@ const Registration kRun([] {
        {"--force", "Let AF_XDP take an interface that is in use", &flags.force},
        {"--dpdk-argument", "One more argument for DPDK's EAL", &flags.dpdk_arguments},
        {"--listen", "HOST:PORT of the API (default: 127.0.0.1:11434)", &arguments->listen},
+       {"--anonymous-network", "Need no token but for admin, even beyond loopback",
+        &arguments->anonymous_network},
        {"--no-api", "Serve no HTTP", &arguments->no_api, false, 0, 0, "--listen"},
        {"--seconds", "Stop after this long; 0 waits for a signal", &arguments->seconds},
        {"--json", "Print each event as one line of JSON", &arguments->json},

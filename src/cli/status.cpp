@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/operate/agent_client.h"
+#include "cli/operate/rule_report.h"
 
 namespace ganglion::cli::status_command {
 namespace {

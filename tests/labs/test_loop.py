@@ -263,6 +263,17 @@ def test_a_wire_enforces_and_its_bypass_outlives_it(lab):
     outside.run(f"ping -c1 -w10 {VICTIM}")
 
 
+def test_it_does_not_start_with_nowhere_to_enforce(site, lab):
+    run = ("run", "--interface", "eth0", "--mode", "enforce", "--no-model", "--seconds", 1)
+    for flags, cause in [
+        (("--enforce-on", "gone0"), "no interface 'gone0'"),
+        (("--backend", "webhook"), "rules.webhook is not set"),
+    ]:
+        done = site.call(*run, *flags, "--state", lab.folder / "state")
+        assert done.returncode == 1 and cause in done.stderr, done.stderr
+
+
+@pytest.mark.full
 def test_a_capture_is_played_to_its_end(lab):
     capture = lab.folder / "flood.pcap"
     records = [
@@ -281,7 +292,7 @@ def test_a_capture_is_played_to_its_end(lab):
     ("flags", "why"),
     [
         (("--model", "/nowhere.gguf"), "could not be loaded"),
-        (("--decision-timeout", "1us"), "took longer"),
+        pytest.param(("--decision-timeout", "1us"), "took longer", marks=pytest.mark.full),
     ],
 )
 def test_the_heuristic_decides_for_a_missing_or_slow_model(site, lab, model, flags, why):

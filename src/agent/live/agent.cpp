@@ -43,6 +43,10 @@ Result<std::unique_ptr<Agent>> Agent::open(Config& config, const SiteFiles& file
   if (settings.interfaces.empty() && settings.collect.empty()) {
     return invalid("there is nothing to watch; give --interface or --collect");
   }
+  for (const std::string& name : settings.enforce_on) {
+    const bool may_be_a_port = !settings.wire.empty() || !settings.back_ends.empty();
+    if (!may_be_a_port) GANGLION_TRY(nic::find_interface(name).status());
+  }
   std::unique_ptr<Agent> agent(new Agent(settings, counsel));
   GANGLION_ASSIGN(agent->site_, Site::load(files));
   GANGLION_ASSIGN(agent->lock_, claim_folder(settings.state));
@@ -147,7 +151,7 @@ Status Agent::stop() {
   loop_->stop();
   Status status = inputs_->stop();
   for (Desk& desk : desks_) desk.save_baselines();
-  journal_->tell(Event("stopped"), status.ok() ? "its rules are lifted" : status.message());
+  journal_->tell(Event("stopped"), status.ok() ? "it leaves no rule of its own" : status.message());
   return status;
 }
 

@@ -14,6 +14,7 @@ class Agent {
   static Result<std::unique_ptr<Agent>> open(Config& config, const SiteFiles& files,
                                              Counsel* counsel, EventSink sink,
                                              const std::vector<JobKind>& kinds = job_kinds());
+  // NOLINTNEXTLINE(bugprone-exception-escape): each Result is checked before it is read.
   ~Agent() { (void)stop(); }
 
   Status start();

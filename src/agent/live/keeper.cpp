@@ -10,6 +10,18 @@ constexpr Seconds kSlack{1.5};
 
 uint64_t rise(uint64_t before, uint64_t now) { return now >= before ? now - before : now; }
 
+// A back end opens even with no peer to send its rules to, and only says so when offered one.
+Status would_drop(rules::Enforcer& enforcer) {
+  Status status;
+  for (const char* label :
+       {"drop 0 dst host 192.0.2.255 and udp dst port 9", "drop 0 outer dst host 192.0.2.255"}) {
+    GANGLION_ASSIGN(const rules::Rule rule, rules::rule_from_label(label));
+    status = enforcer.admit(rule).status();
+    if (status.ok()) break;
+  }
+  return status;
+}
+
 }  // namespace
 
 Result<Keeper::Plane*> Keeper::plane_at(const Place& place) {
@@ -32,7 +44,10 @@ Result<std::vector<Place>> Keeper::prepare() {
     std::vector<std::string> reasons;
     const size_t before = places.size();
     for (const std::string& back_end : back_ends_for(interface)) {
-      const Status status = write_allowlist({interface, back_end}, allowlist_);
+      Status status = write_allowlist({interface, back_end}, allowlist_);
+      if (status.ok() && back_end != "qdisc" && back_end != "route") {
+        status = would_drop(planes_.at({interface, back_end}).enforcer);
+      }
       if (status.ok()) places.push_back({interface, back_end});
       if (status.ok()) break;
       reasons.push_back(status.within(back_end).message());

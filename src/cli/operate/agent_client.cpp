@@ -76,24 +76,4 @@ Status AgentClient::show(const std::string& answer, const AsText& as_text) const
 
 void print_line(std::string_view line) { std::puts(printable(line).c_str()); }
 
-void print_proposals(const serve::Fields& answer) {
-  for (const serve::Fields& proposal : answer.objects("proposals")) {
-    print_line(fmt::format("Proposal {}: {} for {} at {}. {}", proposal.text("proposal"),
-                           proposal.text("remedy"), proposal.text("kind"), proposal.text("target"),
-                           proposal.text("prediction")));
-    for (const serve::Fields& rule : proposal.objects("rules")) {
-      const Result<rules::Rule> parsed = serve::rule_from(rule);
-      print_line(fmt::format("  {} {}", parsed.ok() ? action_text(*parsed) : rule.text("action"),
-                             rule.text("filter")));
-    }
-  }
-}
-
-void print_allowlist(const serve::Fields& answer) {
-  for (const char* side : {"from", "to"}) {
-    const std::vector<std::string> prefixes = answer.texts(fmt::format("allow_{}", side));
-    if (!prefixes.empty()) print_line(fmt::format("Allowed {}: {}", side, joined(prefixes, ", ")));
-  }
-}
-
 }  // namespace ganglion::cli

@@ -32,7 +32,5 @@ struct AgentClient {
 
 // Text from notes and packets cannot drive the terminal.
 void print_line(std::string_view line);
-void print_proposals(const serve::Fields& answer);
-void print_allowlist(const serve::Fields& answer);
 
 }  // namespace ganglion::cli
