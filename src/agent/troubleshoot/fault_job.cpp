@@ -76,11 +76,20 @@ class FaultJob final : public Job {
     int64_t assessed_at = 0;
     uint64_t notes_version = 0;
     std::optional<Concern> raised;
-    Symptoms dismissed;  // The model saw no fault in these.
+    Symptoms decided_on;
     FailureRate before;
     FailureRate after;
     bool was_rerouted = false;
     bool is_released = false;
+
+    bool touches(nic::Address host) const {
+      const auto moves = [&](const Step& step) {
+        return step.rule.match.destination.contains(host);
+      };
+      return std::count(finding.hosts.begin(), finding.hosts.end(), host) > 0 ||
+             (raised && !raised->remedies.empty() &&
+              std::ranges::any_of(raised->remedies.front().steps, moves));
+    }
   };
 
   bool is_rerouted(const Open& open) const { return now_ - open.assessed_at < 3 * nic::kSecond; }
@@ -102,9 +111,8 @@ class FaultJob final : public Job {
       open.seen_at = now_;
     }
     for (auto& [key, open] : faults_) {
-      const std::vector<nic::Address>& hosts = open.finding.hosts;
       for (const SliceTally& tally : tallies) {
-        if (std::find(hosts.begin(), hosts.end(), tally.service.host) == hosts.end()) continue;
+        if (!open.touches(tally.service.host)) continue;
         (open.was_rerouted ? open.after : open.before).add(tally);
       }
     }
@@ -115,7 +123,7 @@ class FaultJob final : public Job {
     const Suspect& suspect = open.finding.suspect;
     const bool shows = open.seen_at == now_;
     if (!open.raised) {
-      if (shows && suspect.signs.symptoms != open.dismissed && is_settled(open)) {
+      if (shows && suspect.signs.symptoms != open.decided_on && is_settled(open)) {
         decide(key, open, situation);
       }
       return now_ - open.seen_at < nic::kSecond;
@@ -126,8 +134,9 @@ class FaultJob final : public Job {
       return false;
     }
     inquiry_.has_probed(suspect, now_ - kProbeAgainAfter, now_);
-    // A note's hours may have begun or ended.
-    const bool is_stale = now_ - open.decided_at > 60 * nic::kSecond;
+    // A probe may have confirmed it since, or a note's hours may have begun or ended.
+    const bool has_news = shows && suspect.signs.symptoms != open.decided_on;
+    const bool is_stale = now_ - open.decided_at > (has_news ? 5 : 60) * nic::kSecond;
     if (open.notes_version != situation.notes_version() || (is_stale && !is_rerouted(open))) {
       decide(key, open, situation);
     }
@@ -143,7 +152,12 @@ class FaultJob final : public Job {
     }
     const bool has_probed = inquiry_.has_probed(suspect, open.since, now_);
     if (suspect.link_bounced || now_ - open.since < kDiagnosisSettles) return false;
-    const bool is_in_doubt = suspect.may_be_flapping && finding.fault != Fault::kFlappingLink;
+    // It takes four tries at one long segment to tell a black hole.
+    const bool may_be_black_hole = finding.fault == Fault::kPathLoss && !suspect.delivers_large &&
+                                   !seen.has_any({Symptom::kSmallLost, Symptom::kPingsLost});
+    const bool is_in_doubt =
+        may_be_black_hole ||
+        (suspect.may_be_flapping && !seen.has_any({Symptom::kOutages, Symptom::kTwoOwners}));
     return (has_probed && !is_in_doubt) || now_ - open.since >= kLongestDoubt;
   }
 
@@ -186,10 +200,8 @@ class FaultJob final : public Job {
                                          situation.precedents(concern), situation.model(), now_);
     open.decided_at = now_;
     open.notes_version = situation.notes_version();
-    if (finding.fault == Fault::kNone) {
-      open.dismissed = seen;
-      return;
-    }
+    open.decided_on = seen;
+    if (finding.fault == Fault::kNone) return;
     if (finding.fault != open.finding.fault) {
       concern.kind = words(finding.fault).name;
       concern.target = finding.target();

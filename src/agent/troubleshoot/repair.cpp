@@ -81,6 +81,7 @@ void FailureRate::add(const SliceTally& tally) {
 
 Assessment judge_detour(const FailureRate& before, const FailureRate& after, Seconds watched) {
   constexpr double kSoundShare = 0.01;
+  constexpr double kUsableShare = 0.2;
   // At the least loss that is named, 2%, this many attempts all succeed one time in fifty.
   constexpr uint64_t kEnough = 200;
   constexpr uint64_t kEnoughInTime = 8;
@@ -93,7 +94,10 @@ Assessment judge_detour(const FailureRate& before, const FailureRate& after, Sec
       fmt::format("{} of {} attempts failed, against {} before", percent(after.share()),
                   with_commas(after.tried), percent(before.share()))};
   if (before.failed > 0) result.relief = std::max(1 - after.share() / before.share(), 0.0);
-  if (after.share() > std::max(kSoundShare, before.share() / 2)) {
+  // A link's carrier can give it away before any traffic is seen to fail.
+  const double allowed =
+      before.failed == 0 ? kUsableShare : std::max(kSoundShare, before.share() / 2);
+  if (after.share() > allowed) {
     result.verdict =
         after.share() > 2 * before.share() ? Assessment::kHarms : Assessment::kDoesNotHelp;
   }
