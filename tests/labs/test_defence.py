@@ -137,7 +137,7 @@ def sent_by(player):
     ("backend", "victim"),
     [
         ("xdp", VICTIM),
-        ("nftables", VICTIM6),
+        long_form("nftables", VICTIM6),
         long_form("nftables", VICTIM),
         long_form("xdp", VICTIM6),
     ],
@@ -213,6 +213,22 @@ def test_sflow_from_ovs_is_enough_to_act_through_ovs(lab, model, full, record):
     assert {rule["backend"] for rule in first["rules"]} == {"ovs"}
     assert "drop" in card.run("ovs-ofctl dump-flows br0")
     assert stopped >= 0.95 and good_lost < 0.1, agent.log
+
+
+@pytest.mark.full
+def test_flow_records_from_softflowd_are_enough(lab, model, record):
+    site = Site(lab)
+    player, gate = site.player, Gate(site.server)
+    flags = ["--collect", "127.0.0.1:2055", "--enforce-on", "eth0", "--mode", "enforce"]
+    agent = lab.agent(site.server, *flags, model=model, config={"defence": {"flow_delay": 2}})
+    exporter = "softflowd -d -i eth0 -v 10 -A milli -n 127.0.0.1:2055 -t maxlife=1 -t expint=1"
+    site.server.start(*exporter.split(), "-c", lab.folder / "control", "-p", lab.folder / "pid")
+    player.add("good", traffic.calls(), 1000, GOOD)
+    player.play(1)
+    _, seconds = attack(player, agent, traffic.udp_flood(123, count=500), 10000)
+    stopped = share_stopped(player, gate, 2)
+    record(seconds=seconds, stopped_once_met=stopped)
+    assert stopped >= 0.95 and share_lost(player, gate, GOOD) < 0.001, agent.log
 
 
 def assert_no_rule(agent):

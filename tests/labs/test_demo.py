@@ -43,7 +43,9 @@ def test_the_demo_shows_the_whole_loop(lab, model):
     assert state_of(host) == before
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending", [pytest.param(signal.SIGINT, marks=pytest.mark.full), signal.SIGKILL]
+)
 def test_it_needs_no_root_and_leaves_nothing_when_interrupted(lab, ending):
     if subprocess.run([*NOBODY, "unshare", "-Urn", "true"], capture_output=True).returncode != 0:
         pytest.skip("this kernel gives users no namespaces")
