@@ -90,8 +90,9 @@ class KernelNetwork final : public Network {
     const auto wants = [&](const nic::Prefix& prefix) {
       const auto overlaps = [&](const nic::Prefix& other) { return other.overlaps(prefix); };
       if (std::any_of(wanted.begin(), wanted.end(), overlaps)) return true;
-      routes.left_out += others == Routes::kMaxOthers ? 1 : 0;
-      return others < Routes::kMaxOthers && ++others > 0;
+      const bool has_room = others++ < Routes::kMaxOthers;
+      routes.left_out += has_room ? 0 : 1;
+      return has_room;
     };
     GANGLION_ASSIGN(const std::vector<nic::Route> table, nic::read_routes(wants));
     for (const nic::Route& route : table) {

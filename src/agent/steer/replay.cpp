@@ -59,7 +59,8 @@ double percentile_99(std::vector<std::pair<double, float>>& delays) {
   double spare = 0;
   for (const auto& [delay, packets] : delays) spare += 0.01 * packets;
   for (auto at = delays.rbegin(); at != delays.rend(); ++at) {
-    if ((spare -= at->second) < 0) return at->first;
+    spare -= at->second;
+    if (spare < 0) return at->first;
   }
   return 0;
 }
