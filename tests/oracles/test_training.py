@@ -88,11 +88,14 @@ def test_an_extension_starts_from_the_recipe_and_adds_its_tasks(engine, job, stu
     load_recipe(loaded, job.output)
     assert np.abs(np.array(loaded.logits(examples)) - student.logits(examples)).max() < 0.1
 
-    causes = tmp_path / "causes"
-    causes.write_bytes(run(engine.build / "ganglion", "cases", "--job", "causes", "--count", 20))
-    cases = read_incidents(causes, fewest_of_a_kind=1)
+    notes = Path(__file__).parents[2] / "training/notes/episodes/validation/plain.tsv"
+    jobs = (["causes", "--count", 20], ["episodes", "--labelled-notes", notes, "--rounds", 1])
+    lines = b"".join(run(engine.build / "ganglion", "cases", "--job", *flags) for flags in jobs)
+    (tmp_path / "cases").write_bytes(lines)
+    cases = read_incidents(tmp_path / "cases", fewest_of_a_kind=1)
     extended = extend(moved(job, tmp_path), Extension(job.output, cases, [], cases))
     assert extended.kept == student.kept
     assert extended.logits(cases[:1]) != loaded.logits(cases[:1])
-    assert b"cause_temperature" in (tmp_path / "out.gguf").read_bytes()
-    assert b"cause_temperature" not in job.output.read_bytes()
+    recipe = (tmp_path / "out.gguf").read_bytes()
+    assert b"feedback_temperature" in recipe and b"feedback" not in job.output.read_bytes()
+    assert b"cause_temperature" not in recipe

@@ -8,6 +8,8 @@ from .examples import Batch, Example, Question, in_batches, questions_of
 Logits = Sequence[float]
 Score = Callable[[Batch], list[Logits]]
 Scored = list[tuple[Question, Logits]]
+# The agent's own weights name nearly every cause, and a model that does worse is not asked.
+LEAST_ACCURACY = {"cause": 0.99}
 
 
 def probabilities(logits: Logits, temperature: float) -> tuple[float, ...]:
@@ -53,4 +55,9 @@ def calibrate_each(name: str, score: Score, validation: list[Example]) -> dict[s
     by_task: dict[str, Scored] = {}
     for question, logits in score_all(score, validation):
         by_task.setdefault(question.task, []).append((question, logits))
-    return {task: _fit_and_report(f"{name}, {task}", scored) for task, scored in by_task.items()}
+    fitted = {task: _fit_and_report(f"{name}, {task}", scored) for task, scored in by_task.items()}
+    return {
+        task: temperature
+        for task, temperature in fitted.items()
+        if accuracy(by_task[task]) >= LEAST_ACCURACY.get(task, 0)
+    }
