@@ -171,9 +171,12 @@ Leave leave_by_keyword(std::string_view note, std::string_view subject) {
     return Leave::kSilent;
   }
   if (mentions(text, kAsks) && !negates(text, "need")) return Leave::kAsk;
-  if (mentions(text, "except|only")) {
+  // Not "only on Mondays".
+  const bool is_sole = mentions(text, "only this|only another|only the |host only|link only") &&
+                       !mentions(text, "only between|only on ");
+  if (is_sole || mentions(text, "except")) {
     const bool is_named = mentions(text, "this ");
-    const bool frees_the_named = mentions(text, "only") || mentions(text, kRefusals);
+    const bool frees_the_named = is_sole || mentions(text, kRefusals);
     return is_named == frees_the_named ? Leave::kYes : Leave::kNever;
   }
   if (mentions(text, kRefusals)) return Leave::kNever;
