@@ -1,20 +1,28 @@
 #!/usr/bin/env bash
-# Writes what the trainer reads into a folder: cases.jsonl, train.jsonl and validation.jsonl.
+# Writes what the trainer reads into a folder: cases.jsonl for attacks, pass1.jsonl and pass2.jsonl
+# for the extension, and validation.jsonl.
 set -euo pipefail
 program=$1
 folder=$2
 notes=$(dirname "$0")/notes
 
-job_cases() {
-  local split=$1 rounds=$2 causes=$3 seed=$4
-  for job in congestion faults episodes; do
+from_notes() {
+  local split=$1 rounds=$2 seed=$3
+  shift 3
+  for job in "$@"; do
     for file in "$notes/$job/$split"/*.tsv; do
-      "$program" cases --job $job --labelled-notes "$file" --rounds "$rounds" --seed "$seed"
+      "$program" cases --job "$job" --labelled-notes "$file" --rounds "$rounds" --seed "$seed"
     done
   done
-  "$program" cases --job causes --count "$causes" --seed "$seed"
 }
 
-job_cases train 2 400 1 >"$folder/train.jsonl"
-job_cases validation 1 100 2 >"$folder/validation.jsonl"
+{
+  from_notes train 2 1 congestion faults episodes
+  "$program" cases --job causes --count 400 --seed 1
+} >"$folder/pass1.jsonl"
+from_notes train 2 3 congestion faults >"$folder/pass2.jsonl"
+{
+  from_notes validation 1 2 congestion faults episodes
+  "$program" cases --job causes --count 100 --seed 2
+} >"$folder/validation.jsonl"
 "$program" cases >"$folder/cases.jsonl"

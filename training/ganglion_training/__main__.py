@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--cases", type=Path, required=True, help="the output of `ganglion cases`")
     add("--notes", type=Path, default=_TRAINING / "notes", help="holds train/ and validation/")
-    add("--job-cases", type=Path, help="the output of `ganglion cases --job`, to extend with")
+    add("--job-cases", type=Path, nargs="+", help="from `ganglion cases --job`; a pass for each")
     add("--job-validation", type=Path, help="the same, from the validation notes")
     add("--from-recipe", type=Path, help="extend this recipe, instead of training one first")
     add("--site-notes", type=Path, help="your own labelled notes: a .tsv file or a folder of them")
@@ -67,16 +67,26 @@ def job_of(arguments: argparse.Namespace) -> Job:
     )
 
 
-def extension_of(arguments: argparse.Namespace) -> Extension:
-    cases = read_incidents(arguments.job_cases, fewest_of_a_kind=1)
-    notes = EXTENSION_NOTE_REPEATS * read_notes(arguments.notes / "extension")
-    if arguments.site_notes:
-        notes += SITE_REPEATS * read_notes(arguments.site_notes)
-    if arguments.site_cases:
-        cases += SITE_REPEATS * read_incidents(arguments.site_cases, fewest_of_a_kind=1)
+def passes_of(arguments: argparse.Namespace, job: Job) -> list[tuple[Job, Extension]]:
+    """Each starts from the recipe of the one before. The site's own material is in the last."""
     validation = read_incidents(arguments.job_validation, fewest_of_a_kind=1)
-    recipe = arguments.from_recipe or arguments.run / "attacks.gguf"
-    return Extension(recipe, cases, notes, validation)
+    recipe = arguments.from_recipe or job.folder / "attacks.gguf"
+    passes = []
+    for index, path in enumerate(arguments.job_cases):
+        cases = read_incidents(path, fewest_of_a_kind=1)
+        notes = [] if index else EXTENSION_NOTE_REPEATS * read_notes(arguments.notes / "extension")
+        is_last = index + 1 == len(arguments.job_cases)
+        if is_last and arguments.site_notes:
+            notes += SITE_REPEATS * read_notes(arguments.site_notes)
+        if is_last and arguments.site_cases:
+            cases += SITE_REPEATS * read_incidents(arguments.site_cases, fewest_of_a_kind=1)
+        folder = job.folder / f"pass{index + 1}"
+        folder.mkdir(exist_ok=True)
+        output = job.output if is_last else folder / "recipe.gguf"
+        this_pass = replace(job, folder=folder, output=output, seed=job.seed + index)
+        passes.append((this_pass, Extension(recipe, cases, notes, validation)))
+        recipe = output
+    return passes
 
 
 def teacher_of(arguments: argparse.Namespace, job: Job) -> Score | None:
@@ -99,13 +109,12 @@ def teacher_of(arguments: argparse.Namespace, job: Job) -> Score | None:
 def main() -> None:
     arguments = parse_arguments()
     job = job_of(arguments)
-    if arguments.job_cases is None:
-        run(job, teacher_of(arguments, job))
-    else:
-        extension = extension_of(arguments)
-        if arguments.from_recipe is None:
-            run(replace(job, output=extension.recipe), teacher_of(arguments, job))
-        extend(job, extension)
+    passes = passes_of(arguments, job) if arguments.job_cases else []
+    if arguments.from_recipe is None:
+        output = passes[0][1].recipe if passes else job.output
+        run(replace(job, output=output), teacher_of(arguments, job))
+    for this_pass, extension in passes:
+        extend(this_pass, extension)
     print(f"wrote {job.output}")
 
 
