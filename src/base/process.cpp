@@ -52,10 +52,10 @@ struct Launch {
 
 // fork() would copy the page tables of a model, and posix_spawn() cannot tie a child to our life.
 [[gnu::noinline]] pid_t start_child(Launch& launch) {
-  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*fork)
   const pid_t child = vfork();
   if (child == 0) become(launch);
-  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*fork)
   return child;
 }
 

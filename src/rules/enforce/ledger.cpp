@@ -51,7 +51,7 @@ class Ledger final : public BackEnd {
   Status apply(const Holdings& /*before*/, const Change& change) override {
     if (!change.placed.empty()) GANGLION_TRY(choose_target());
     const Allowlist allowlist = change.allowlist.value_or(book_.allowlist);
-    // All that may be out there if we die half way. What is on its way out has no time left.
+    // All that may be out there if we die half way. What is on its way in or out has no time.
     Book pending = book_;
     add_missing(pending.allowlist.sources, allowlist.sources);
     add_missing(pending.allowlist.destinations, allowlist.destinations);
@@ -65,6 +65,9 @@ class Ledger final : public BackEnd {
     Book next = without_lapsed(pending);
     next.allowlist = allowlist;
 
+    for (Booking& entry : pending.entries) {
+      if (book_.find(entry.id) == nullptr) entry.ends_ns = 0;
+    }
     GANGLION_TRY(save(pending));
     Status moved = outlet_->move(book_, next);
     if (moved.ok()) {
@@ -130,8 +133,9 @@ class Ledger final : public BackEnd {
     kept.entries.clear();
     for (Booking& entry : pending.entries) {
       const Booking* old = book_.find(entry.id);
-      if (entry.ends_ns != 0) entry.ends_ns = old != nullptr ? old->ends_ns : 0;
-      if (old != nullptr) kept.entries.push_back(entry);
+      if (old == nullptr) continue;
+      if (entry.ends_ns != 0) entry.ends_ns = old->ends_ns;
+      kept.entries.push_back(entry);
     }
     if (!is_uncertain) (void)outlet_->move(pending, kept);
     (void)save(is_uncertain ? pending : kept);

@@ -83,9 +83,11 @@ class Flower final : public Outlet {
     std::string additions;
     const std::set<std::string> old_allowed = allow_filters(from);
     const std::set<std::string> allowed = allow_filters(to);
+    std::string repeats;  // A crash may have come between the book and these.
     for (const std::string& filter : allowed) {
-      if (!old_allowed.contains(filter)) additions += "filter add " + filter + "\n";
+      (old_allowed.contains(filter) ? repeats : additions) += "filter add " + filter + "\n";
     }
+    try_tc(repeats);
     if (from.entries.empty() && !to.entries.empty()) {
       GANGLION_TRY(prepare_device());
       additions += tunnel_filters();

@@ -25,7 +25,7 @@ INLINE int is_proven(const struct Packet* p) {
 
 // Whether this is the reset that a challenge asked for.
 INLINE int accept_proof(const struct XdpTable* table, struct Packet* p) {
-  p->now = bpf_ktime_get_coarse_ns();
+  p->now = now_ns();
   const __u64 epoch = p->now >> COOKIE_EPOCH_SHIFT;
   if (p->sequence != cookie(table, p, epoch) && p->sequence != cookie(table, p, epoch - 1))
     return 0;

@@ -33,6 +33,32 @@ struct Packet {
   __u8 may_be_tunnel;
 };
 
+struct Tick {
+  __u64 jiffies;
+  __u64 ns;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct Tick);
+} tick SEC(".maps");
+
+// Even the coarse clock is a call, but the verifier turns these two into loads. Cores that race
+// here leave a time that is one tick old at worst.
+INLINE __u64 now_ns(void) {
+  const __u32 zero = 0;
+  volatile struct Tick* last = bpf_map_lookup_elem(&tick, &zero);
+  if (!last) return bpf_ktime_get_coarse_ns();
+  const __u64 jiffies = bpf_jiffies64();
+  if (last->jiffies == jiffies) return last->ns;
+  const __u64 now = bpf_ktime_get_coarse_ns();
+  last->ns = now;
+  last->jiffies = jiffies;
+  return now;
+}
+
 INLINE __u32 be16(const __u8* at) { return bpf_ntohs(*(const __u16*)at); }
 INLINE __u32 be32(const __u8* at) { return bpf_ntohl(*(const __u32*)at); }
 INLINE __u64 be64(const __u8* at) { return bpf_be64_to_cpu(*(const __u64*)at); }

@@ -159,8 +159,7 @@ INLINE int find_rule(const struct XdpTable* table, struct Packet* p) {
   __u64 buckets[kXdpRows];
   __u64 words = words_to_search(table, p, buckets);
   if (words == 0) return -1;
-  // The exact clock would cost as much as all the rest.
-  p->now = bpf_ktime_get_coarse_ns();
+  p->now = now_ns();
 #pragma nounroll
   for (int tries = 0; tries < kXdpWords && words != 0; ++tries, words &= words - 1) {
     const __u64 word = lowest_bit(words);
