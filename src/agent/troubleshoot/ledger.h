@@ -16,6 +16,7 @@ constexpr int64_t kMillisecond = nic::kSecond / 1000;
 struct SliceTally {
   enum Event : uint8_t {
     kSegments,
+    kServerSegments,  // Those of them that the server sent.
     kLargeDelivered,
     kLargeCameThrough,  // After it was taken for lost in a black hole.
     kRoundTrips,        // From the capture to the server and back.
@@ -31,6 +32,7 @@ struct SliceTally {
     kSyns,
     // The rest are signs of trouble.
     kResent,
+    kServerResent,
     kResentSmall,
     kResentOnRequest,
     kStuck,

@@ -23,6 +23,7 @@ const ServiceHistory::Limit& ServiceHistory::limit_of(Measure measure) {
   static constexpr std::array<Limit, kMeasureCount> kLimits{{
       // TCP finds a path's capacity by losing well under 1%, and at 2% it cannot fill a path.
       {0.02, 8, 400, 4},   // kLoss
+      {0.02, 8, 400, 4},   // kServerLoss
       {0.005, 2, 400, 1},  // kSmallLoss
       {0.005, 1, 400, 1},  // kReportedLoss
       {0.005, 2, 400, 2},  // kStuck
@@ -78,7 +79,10 @@ void ServiceHistory::add(const SliceTally& tally, int64_t now) {
   const auto& n = tally.counts;
   const auto& peak = tally.peaks;
   const uint32_t sent = n[SliceTally::kSegments] + n[SliceTally::kResent];
-  feed(kLoss, n[SliceTally::kResent], sent, 0, now);
+  const uint32_t server_resent = n[SliceTally::kServerResent];
+  const uint32_t server_sent = n[SliceTally::kServerSegments] + server_resent;
+  feed(kLoss, n[SliceTally::kResent] - server_resent, sent - server_sent, 0, now);
+  feed(kServerLoss, server_resent, server_sent, 0, now);
   feed(kSmallLoss, n[SliceTally::kResentSmall], sent, 0, now);
   feed(kReportedLoss, n[SliceTally::kResentOnRequest], sent, 0, now);
   feed(kStuck, n[SliceTally::kStuck], sent, peak[SliceTally::kRepeats], now);
@@ -145,9 +149,9 @@ bool ServiceHistory::is_suspect(int64_t now) const {
     if (stirs(measure, now)) return true;
   }
   for (const Measure measure :
-       {kLoss, kStuck, kDelay, kClientDelay, kSynRetries, kRefusals, kUnreachables, kOpenSyns,
-        kOpenRequests, kLateSyns, kLongTrips, kSlowReplies, kSlowRequests, kDnsSilences, kDnsUnseen,
-        kDnsSlow, kDnsErrors}) {
+       {kLoss, kServerLoss, kStuck, kDelay, kClientDelay, kSynRetries, kRefusals, kUnreachables,
+        kOpenSyns, kOpenRequests, kLateSyns, kLongTrips, kSlowReplies, kSlowRequests, kDnsSilences,
+        kDnsUnseen, kDnsSlow, kDnsErrors}) {
     if (holds(measure, Proof::kRepeated, now)) return true;
   }
   return now - shut_at_ <= kStallMemory;
@@ -163,10 +167,11 @@ void ServiceHistory::add_path_signs(Signs& signs, Proof proof, int64_t now) cons
   const auto shows = [&](Measure measure) { return holds(measure, proof, now); };
   const auto peak = [&](Measure measure) { return gauges_[measure].peak; };
   const auto count = [&](Measure measure) { return std::lround(gauges_[measure].bad); };
-  if (shows(kLoss)) {
-    signs.add(Symptom::kResends,
-              fmt::format("{} TCP segments were sent again ({})", tally_of(kLoss),
-                          percent(gauges_[kLoss].bad / gauges_[kLoss].total)));
+  for (const Measure side : {kLoss, kServerLoss}) {
+    if (!shows(side)) continue;
+    signs.add(Symptom::kResends, fmt::format("{} TCP segments from the {} were sent again ({})",
+                                             tally_of(side), side == kLoss ? "client" : "server",
+                                             percent(gauges_[side].bad / gauges_[side].total)));
     if (shows(kReportedLoss)) signs.add(Symptom::kDuplicateAcks, "the receiver reported the gaps");
     if (shows(kSmallLoss)) signs.add(Symptom::kSmallLost, "short segments were lost too");
   }

@@ -31,7 +31,8 @@ class ServiceHistory {
 
  private:
   enum Measure : uint8_t {
-    kLoss,
+    kLoss,  // Each direction apart, so that a sound bulk cannot hide a lossy trickle.
+    kServerLoss,
     kSmallLoss,
     kReportedLoss,
     kStuck,

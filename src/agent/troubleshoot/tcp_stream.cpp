@@ -125,6 +125,13 @@ void StreamFollower::take_acknowledgement(const Step& step) {
   stream.window = packet.window;
 }
 
+void StreamFollower::count_segments(const Step& step, SliceTally::Event all,
+                                    SliceTally::Event of_server) {
+  const uint32_t segments = segments_in(step.packet);
+  SliceTally& tally = count(step.connection, all, segments);
+  if (&step.stream == &step.connection.streams[1]) tally.counts[of_server] += segments;
+}
+
 void StreamFollower::take_new_data(const Step& step) {
   const nic::Packet& packet = step.packet;
   TcpStream& stream = step.stream;
@@ -139,7 +146,7 @@ void StreamFollower::take_new_data(const Step& step) {
     step.connection.had_loss = step.connection.is_watched = true;
   }
   if (packet.payload_length == 0) return;
-  count(step.connection, SliceTally::kSegments, segments_in(packet));
+  count_segments(step, SliceTally::kSegments, SliceTally::kServerSegments);
   if (step.connection.saw_handshake && step.connection.turns < kTurnsTimed) take_turn(step);
   stream.has_data = true;
   stream.ttl = packet.ttl;
@@ -197,7 +204,7 @@ void StreamFollower::take_old_data(const Step& step) {
     stream.resend_at = stream.first_resend_at = step.now;
   }
   const uint16_t size = size_of(packet);
-  count(step.connection, SliceTally::kResent, segments_in(packet));
+  count_segments(step, SliceTally::kResent, SliceTally::kServerResent);
   if (stream.duplicate_acks > 0) count(step.connection, SliceTally::kResentOnRequest);
   if (size <= kAlwaysFits) count(step.connection, SliceTally::kResentSmall);
   if (size <= std::max(kAlwaysFits, stream.largest_delivered)) {

@@ -86,6 +86,7 @@ class StreamFollower {
   SliceTally& count(const TcpConnection& connection, SliceTally::Event event, uint32_t amount = 1) {
     return context_.ledger.count(connection.service, connection.client, event, amount);
   }
+  void count_segments(const Step& step, SliceTally::Event all, SliceTally::Event of_server);
   void take_acknowledgement(const Step& step);
   void take_new_data(const Step& step);
   void take_old_data(const Step& step);
