@@ -341,6 +341,20 @@ TEST_F(Defending, SamplesAloneAreEnough) {
   EXPECT_GT(stopped_until(2.5), 0.95);
 }
 
+TEST_F(Defending, AFewSamplesDoNotPinABandOfTtls) {
+  live_.sampling_rate = 1000;
+  flood(
+      1, 1.5,
+      [&] {
+        nic::Packet p = reflected(123)();
+        p.ttl = static_cast<uint8_t>(random_.between(44, 58));
+        return p;
+      },
+      20000);
+  live_.run_until(2.5);
+  EXPECT_EQ(live_.rules().at(0).match.find(rules::Field::kTtl), nullptr);
+}
+
 TEST_F(Defending, SflowHeadersMayBeCutOrRawIp) {
   constexpr uint32_t kRawIpv4 = 11;
   constexpr uint32_t kUpToTcpWindow = 36;

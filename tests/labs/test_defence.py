@@ -211,7 +211,7 @@ def test_sflow_from_ovs_is_enough_to_act_through_ovs(lab, model, full, record):
     good_lost = 1 - (gate.passed()[GOOD] - passed) / (player.sent[GOOD] - sent)
     record(seconds=seconds, stopped_once_met=stopped, good_lost=good_lost)
     assert {rule["backend"] for rule in first["rules"]} == {"ovs"}
-    assert "drop" in card.run("ovs-ofctl dump-flows br0")
+    assert "tp_src=123" in card.run("ovs-ofctl dump-flows br0")
     assert stopped >= 0.95 and good_lost < 0.1, agent.log
 
 

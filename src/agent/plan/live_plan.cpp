@@ -15,12 +15,15 @@ constexpr size_t kMaxFittedSignatures = 32;
 // the harm below kHarmlessCollateral, at 95% confidence.
 constexpr size_t kPacketsToWidenBy = 3000;
 
+rules::Match without_ttl(rules::Match match) {
+  std::erase_if(match.conditions,
+                [](const rules::Condition& c) { return c.field == rules::Field::kTtl; });
+  return match;
+}
+
 // The match as a card could hold it, and then without its TTLs, each of which takes an entry.
 std::array<rules::Match, 2> plainer_forms(const rules::Match& match) {
-  std::array forms{rules::offloadable_part(match), rules::offloadable_part(match)};
-  std::erase_if(forms[1].conditions,
-                [](const rules::Condition& c) { return c.field == rules::Field::kTtl; });
-  return forms;
+  return {rules::offloadable_part(match), without_ttl(rules::offloadable_part(match))};
 }
 
 // Whether a SYN's signature takes the options that operating systems send.
@@ -67,7 +70,22 @@ class LivePlanner {
            effect.normal_removed.value_or(1) <= share_matched(narrow, wary_.normal);
   }
 
-  std::optional<rules::Match> best_form(const Signature& signature, const rules::Match& match) {
+  // A few dozen samples miss the ends of a band of TTLs, and the rule would leak there.
+  bool has_chance_ttls(const rules::Match& match) const {
+    constexpr size_t kSamplesToSpanABand = 100;
+    return incident_.evidence.basis == Basis::kSamples &&
+           incident_.attack.size() < kSamplesToSpanABand &&
+           match.find(rules::Field::kTtl) != nullptr;
+  }
+
+  std::optional<rules::Match> best_form(const Signature& signature, rules::Match match) {
+    if (has_chance_ttls(match)) {
+      rules::Match any_ttl = without_ttl(match);
+      const bool does_no_more_harm =
+          share_matched(any_ttl, wary_.normal) <= share_matched(match, wary_.normal) &&
+          !tried(Choice::kDrop, {{.match = any_ttl}}, wary_).effect.locks_out;
+      if (does_no_more_harm) match = std::move(any_ttl);
+    }
     const auto plainer = plainer_forms(match);
     const bool is_like_clients = suits_challenge(signature) && takes_real_stacks(match);
     // Real ones matter, and are too rare for a sample to show what a wider match would take.
