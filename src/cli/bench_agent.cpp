@@ -22,6 +22,8 @@ namespace {
 constexpr size_t kContext = 2048;
 constexpr size_t kRecommendationTokens = 180;
 constexpr size_t kReportTokens = 400;
+// One word and its quotes. Left alone, Ollama pads the answer with white space.
+constexpr size_t kChoiceTokens = 3;
 
 constexpr std::string_view kReportSchema = R"({"type": "object", "properties": {
   "incident_type": {"enum": ["amplification", "udp_flood", "syn_flood", "tcp_flood", "icmp_flood",
@@ -157,7 +159,7 @@ class Contest {
     const Stopwatch watch;
     GANGLION_ASSIGN(const auto findings, agent::analyse({&each.incident, 1}, each.notes, &judge_));
     record("decision", "ganglion", watch.seconds(), findings.front().decision.tokens);
-    return ask_ollama("decision", each.decision_prompt, 16, kChoiceSchema);
+    return ask_ollama("decision", each.decision_prompt, kChoiceTokens, kChoiceSchema);
   }
 
   Status recommend(const Case& each) {
