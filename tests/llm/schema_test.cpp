@@ -172,6 +172,7 @@ TEST(Schema, ARandomModelWritesAValidValueInAnyBudgetThatHoldsOne) {
                     [&](std::string_view text) { return !(reply += text).empty(); });
   };
   EXPECT_TRUE(fails_with(run(20).status(), "shortest value"));
+  const size_t bytes_before = constraint.memory_bytes();
   for (size_t budget = 46; budget < 120; budget += 3) {
     const Generation result = must(run(budget));
     check_report(json::parse(reply));
@@ -179,6 +180,8 @@ TEST(Schema, ARandomModelWritesAValidValueInAnyBudgetThatHoldsOne) {
     EXPECT_LT(result.decode_steps + 5, result.tokens);
   }
   EXPECT_GT(constraint.mask_hits(), constraint.mask_misses());
+  // Each mask belongs to a state, which has a step for each of 256 bytes.
+  EXPECT_GT(constraint.memory_bytes(), bytes_before + 256 * constraint.mask_misses());
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ Automaton::State Automaton::state_of(Readings open) {
     ++refused_;
     return kDead;
   }
+  stored_readings_ += ready.size();
   for (const Reading& reading : ready) stored_places_ += reading.size();
   const auto made = states_.emplace(std::move(ready), static_cast<State>(nodes_.size())).first;
   nodes_.emplace_back(Node{&made->first}).next.fill(-1);

@@ -37,6 +37,10 @@ class Automaton {
   std::string completion(State state) const;
   // Steps that a limit cut short.
   size_t refused() const { return refused_; }
+  size_t memory_bytes() const {
+    return grammar_.memory_bytes() + nodes_.capacity() * sizeof(Node) +
+           stored_readings_ * sizeof(Reading) + stored_places_ * sizeof(Place);
+  }
 
  private:
   // What is left of one choice of one rule.
@@ -63,6 +67,7 @@ class Automaton {
   Grammar::Sequence root_;
   std::map<Readings, State> states_;
   std::vector<Node> nodes_;
+  size_t stored_readings_ = 0;
   size_t stored_places_ = 0;
   size_t refused_ = 0;
 };

@@ -31,7 +31,7 @@ std::span<const Token> Constraint::allowed(State state) {
   if (const auto end = tokenizer_.eos(); end && !mask.empty() && automaton_.accepts(state)) {
     mask.insert(std::lower_bound(mask.begin(), mask.end(), *end), *end);
   }
-  cached_tokens_ += mask.size();
+  cached_tokens_ += mask.capacity();
   return mask;
 }
 

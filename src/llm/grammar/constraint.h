@@ -25,6 +25,9 @@ class Constraint {
   // may know a token that spans it and what follows.
   std::vector<Token> forced(State state);
 
+  size_t memory_bytes() const {
+    return automaton_.memory_bytes() + (ordinary_.capacity() + cached_tokens_) * sizeof(Token);
+  }
   size_t mask_hits() const { return hits_; }
   size_t mask_misses() const { return misses_; }
 

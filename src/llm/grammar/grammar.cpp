@@ -72,4 +72,14 @@ Status Grammar::finish(Rule root) {
   return invalid("no value of up to {} bytes satisfies it", kMaxShortestBytes);
 }
 
+size_t Grammar::memory_bytes() const {
+  size_t bytes = rules_.capacity() * sizeof(Definition);
+  for (const Definition& rule : rules_) {
+    bytes += rule.shortest ? rule.shortest->capacity() : 0;
+    for (const Sequence& parts : rule.choices)
+      bytes += sizeof(Sequence) + parts.capacity() * sizeof(Rule);
+  }
+  return bytes;
+}
+
 }  // namespace ganglion::llm

@@ -47,6 +47,7 @@ class Grammar {
   Status finish(Rule root);
 
   size_t size() const { return rules_.size(); }
+  size_t memory_bytes() const;
   Rule root() const { return root_; }
   const Definition& operator[](Rule rule) const { return rules_[rule]; }
 

@@ -27,13 +27,6 @@ size_t count_of(double number, size_t most) {
   return static_cast<size_t>(std::clamp(number, 0.0, static_cast<double>(most)));
 }
 
-// Bytes for each rule or state, and for a mask in which every token is allowed.
-size_t constraint_bytes(const llm::Constraint& constraint, size_t key_bytes, size_t vocabulary) {
-  const size_t masks = constraint.mask_misses();
-  return key_bytes * 256 + masks * (8 << 10) +
-         sizeof(llm::Token) * std::min((masks + 1) * vocabulary, llm::Constraint::kMaxCachedTokens);
-}
-
 class Planner {
  public:
   Planner(const Request& request, const models::ModelCard& card, Engine& engine, bool speculates)
@@ -200,8 +193,7 @@ class Planner {
     if (plan_.constraint) return {};
     GANGLION_ASSIGN(llm::Grammar grammar, compile());
     plan_.constraint = std::make_shared<llm::Constraint>(std::move(grammar), tokenizer_);
-    engine_.constraints->put(key, plan_.constraint,
-                             constraint_bytes(*plan_.constraint, key.size(), tokenizer_.size()));
+    engine_.constraints->put(key, plan_.constraint, key.size() + plan_.constraint->memory_bytes());
     return {};
   }
 
@@ -269,10 +261,9 @@ void Plan::conclude(const Request& request, const llm::Tokenizer& tokenizer) {
 void Plan::return_constraint(Engine& engine) {
   if (!constraint) return;
   // An automaton that has met a limit would answer differently from a fresh one.
-  const size_t bytes =
-      constraint->automaton().refused() > 0
-          ? SIZE_MAX
-          : constraint_bytes(*constraint, constraint_key.size(), engine.model->tokenizer().size());
+  const size_t bytes = constraint->automaton().refused() > 0
+                           ? SIZE_MAX
+                           : constraint_key.size() + constraint->memory_bytes();
   engine.constraints->put(std::move(constraint_key), std::move(constraint), bytes);
 }
 
