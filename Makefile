@@ -2,7 +2,8 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 
-.PHONY: all demo test test-arm test-guest test-oracles test-clients lint sanitize fuzz train configure clean
+.PHONY: all demo test test-arm test-guest test-oracles test-clients test-labs lint sanitize
+.PHONY: test-programs fuzz train configure clean
 
 all: configure
 	cmake --build $(BUILD) --target ganglion
@@ -10,10 +11,12 @@ all: configure
 demo: all
 	$(BUILD)/ganglion demo
 
-test: configure
+test: test-programs
 	@scripts/install-packages.sh test
-	cmake --build $(BUILD)
 	scripts/test.sh $(BUILD)
+
+test-programs: configure
+	cmake --build $(BUILD)
 
 test-arm:
 	scripts/test-arm.sh $(BUILD)-arm
@@ -27,6 +30,9 @@ test-oracles: configure
 
 test-clients: all
 	scripts/test-clients.sh $(BUILD)
+
+test-labs: all
+	scripts/test-labs.sh $(BUILD) $(LAB_FLAGS)
 
 sanitize:
 	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(CMAKE_FLAGS) -DGANGLION_SANITIZE=ON"
@@ -45,4 +51,4 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm clients oracles sanitize lint fuzz train)
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm clients labs oracles sanitize lint fuzz train)

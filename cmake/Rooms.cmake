@@ -53,8 +53,8 @@ function(ganglion_fuzzers)
       add_executable(${name} ${source})
       target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     else()
-      # Still compiled, so that a target cannot rot unnoticed.
-      add_library(${name} OBJECT ${source})
+      # Listed for clang-tidy, so that a target cannot rot unnoticed.
+      add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
     endif()
     target_link_libraries(${name} PRIVATE ${ARGN})
   endforeach()

@@ -3,8 +3,7 @@
 set -euo pipefail
 build=$1
 
-scripts/install-packages.sh build
-scripts/install-packages.sh fuzz
+scripts/install-packages.sh build fuzz
 cmake -S . -B "$build" -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DGANGLION_FUZZ=ON
 for source in tests/*/fuzz/*.cpp; do
   target=$(basename "$source" .cpp)

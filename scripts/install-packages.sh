@@ -2,24 +2,27 @@
 # Installs whichever Debian or Ubuntu packages are missing for: build, test, labs, arm, guest, lint, fuzz or python.
 set -euo pipefail
 
-case "${1:-}" in
-  build)
-    packages=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev
-      libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
-      libboost-dev libspdlog-dev libyaml-cpp-dev prometheus-cpp-dev
-      libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2 clang libnftables-dev
-      libsqlite3-dev nlohmann-json3-dev zlib1g-dev) ;;
-  arm)
-    packages=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
-    [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
-  test) packages=(ethtool exabgp gobgpd nftables openvswitch-switch softflowd tshark) ;;
-  labs) packages=(curl iperf3 iputils-ping procps tcpdump tcpreplay) ;;
-  guest) packages=(busybox-static cpio kmod qemu-system-x86) ;;
-  lint) packages=(clang-format clang-tidy python3-venv) ;;
-  fuzz) packages=(clang libclang-rt-dev) ;;
-  python) packages=(openssl python3-venv) ;;
-  *) echo "usage: $0 build|test|labs|arm|guest|lint|fuzz|python" >&2; exit 2 ;;
-esac
+packages=()
+for group in "${@:-}"; do
+  case $group in
+    build)
+      packages+=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev
+        libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
+        libboost-dev libspdlog-dev libyaml-cpp-dev prometheus-cpp-dev
+        libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2 clang libnftables-dev
+        libsqlite3-dev nlohmann-json3-dev zlib1g-dev) ;;
+    arm)
+      packages+=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
+      [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
+    test) packages+=(ethtool exabgp gobgpd nftables openvswitch-switch softflowd tshark) ;;
+    labs) packages+=(curl iperf3 iputils-ping procps tcpdump tcpreplay) ;;
+    guest) packages+=(busybox-static cpio kmod qemu-system-x86) ;;
+    lint) packages+=(clang-format clang-tidy python3-venv) ;;
+    fuzz) packages+=(clang libclang-rt-dev) ;;
+    python) packages+=(openssl python3-venv) ;;
+    *) echo "usage: $0 build|test|labs|arm|guest|lint|fuzz|python ..." >&2; exit 2 ;;
+  esac
+done
 
 if ! command -v apt-get >/dev/null; then
   echo "No apt-get here, so these or their equivalents must be installed: ${packages[*]}" >&2

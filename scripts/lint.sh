@@ -3,8 +3,7 @@
 set -euo pipefail
 build=$1
 
-scripts/install-packages.sh build
-scripts/install-packages.sh lint
+scripts/install-packages.sh build lint
 mapfile -t sources < <(find src tests -name '*.cpp' | sort)
 mapfile -t headers < <(find src tests -name '*.h')
 clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"

@@ -9,5 +9,5 @@ ganglion_tests(llm test_models nlohmann_json::nlohmann_json)
 ganglion_fuzzers(ganglion_llm)
 
 # The program that the Python comparisons in tests/oracles drive.
-add_executable(engine_probe ../oracles/engine_probe.cpp)
+add_executable(engine_probe EXCLUDE_FROM_ALL ../oracles/engine_probe.cpp)
 target_link_libraries(engine_probe PRIVATE ganglion_llm)
