@@ -20,7 +20,7 @@ from_notes() {
   from_notes train 2 1 congestion faults episodes
   "$program" cases --job causes --count 400 --seed 1
 } >"$folder/pass1.jsonl"
-from_notes train 2 3 congestion faults >"$folder/pass2.jsonl"
+from_notes second 2 3 congestion faults episodes >"$folder/pass2.jsonl"
 {
   from_notes validation 1 2 congestion faults episodes
   "$program" cases --job causes --count 100 --seed 2

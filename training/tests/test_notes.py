@@ -12,10 +12,12 @@ NOTES = ROOT / "training/notes"
 
 
 def test_held_out_notes_are_not_trained_on():
-    train, validation, final = (
-        {note.text.lower() for note in read_notes(NOTES / split)}
-        for split in ("train", "validation", "final")
-    )
+    splits = {"train": set(), "validation": set(), "final": set()}
+    for path in NOTES.rglob("*.tsv"):
+        texts = {line.split("\t")[-1].lower() for line in path.read_text().splitlines()}
+        splits.get(path.parent.name, splits["train"]).update(texts)
+    train, validation, final = splits.values()
+    assert train and validation and final
     assert not train & validation and not train & final and not validation & final
 
 
