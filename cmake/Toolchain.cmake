@@ -23,12 +23,12 @@ if(GANGLION_WERROR)
 endif()
 
 if(GANGLION_SANITIZE OR GANGLION_FUZZ)
-  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -D_GLIBCXX_ASSERTIONS")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(GANGLION_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-Og -fsanitize=fuzzer-no-link)
 endif()
 
 # For code that is never hot. At -O0 the linker would hand its slow copies of inline functions to

@@ -5,7 +5,7 @@ build=$1
 
 scripts/install-packages.sh build lint
 mapfile -t sources < <(find src tests -name '*.cpp' | sort)
-mapfile -t headers < <(find src tests -name '*.h')
+mapfile -t headers < <(find src tests -name '*.h' -o -name '*.bpf.c')
 clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"
 
 python3 -m venv "$build/venv"

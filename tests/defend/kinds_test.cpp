@@ -34,7 +34,7 @@ class EveryKindLive : public ::testing::TestWithParam<size_t> {};
 
 TEST_P(EveryKindLive, IsOneConcernThatSparesGoodTrafficAndEnds) {
   const auto kind = static_cast<Diagnosis>(GetParam());
-  for (uint64_t seed = 0; seed < (std::getenv("GANGLION_LONG_TESTS") != nullptr ? 24 : 2); ++seed) {
+  for (uint64_t seed = 0; seed < (std::getenv("GANGLION_FULL") != nullptr ? 24 : 2); ++seed) {
     SCOPED_TRACE(seed);
     ScenarioSpec spec{kind, seed * 100 + GetParam()};
     const bool needs_v4 = kind == Diagnosis::kArpSpoofing || kind == Diagnosis::kDhcpFlood;
@@ -62,7 +62,7 @@ INSTANTIATE_TEST_SUITE_P(Synthetic, EveryKindLive, ::testing::Range<size_t>(0, k
                          });
 
 TEST(BusyServer, RaisesNothingAllDay) {
-  const int minutes = std::getenv("GANGLION_LONG_TESTS") != nullptr ? 24 * 60 : 6;
+  const int minutes = std::getenv("GANGLION_FULL") != nullptr ? 24 * 60 : 6;
   Rehearsal live;
   Random random(3);
   for (int minute = 0; minute < minutes; ++minute) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "nic/packet/checksum.h"
 #include "nic/packet/link_layer.h"
 #include "nic/packet/packet.h"
 
@@ -9,9 +10,11 @@ namespace ganglion::datagram {
 namespace {
 
 using nic::Address;
+using nic::checksum;
 using nic::load_be16;
 using nic::load_be32;
 using nic::load_be64;
+using nic::payload_checksum;
 namespace ether_type = nic::ether_type;
 namespace protocol = nic::protocol;
 
@@ -28,25 +31,6 @@ void put_address(Buffer& out, Address address) {
 }
 
 Address ipv6_at(const uint8_t* at) { return {load_be64(at), load_be64(at + 8)}; }
-
-// The Internet checksum. It is 0 over bytes that hold their own.
-uint16_t checksum(Bytes bytes, uint64_t sum = 0) {
-  for (size_t index = 0; index < bytes.size(); ++index) {
-    sum += index % 2 == 0 ? bytes[index] << 8 : bytes[index];
-  }
-  while (sum >> 16 != 0) sum = (sum & 0xffff) + (sum >> 16);
-  return static_cast<uint16_t>(~sum);
-}
-
-uint16_t payload_checksum(Address source, Address destination, uint8_t next, Bytes payload) {
-  if (next == protocol::kIcmp) return checksum(payload);
-  // An IPv4 address's mapped form adds 0xffff, which is zero in this arithmetic.
-  uint64_t sum = next + payload.size();
-  for (const Address address : {source, destination}) {
-    for (const uint32_t word : address.words()) sum += word;
-  }
-  return checksum(payload, sum);
-}
 
 bool is_group(const nic::Mac& mac) { return (mac[0] & 1) != 0; }
 
