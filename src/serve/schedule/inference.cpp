@@ -3,8 +3,6 @@
 namespace ganglion::serve {
 namespace {
 
-using Stage = Flight::Stage;
-
 Counter token_counter(const char* kind) {
   return {"ganglion_tokens_total",
           "Tokens that were generated, that went through a model, or that a shared prefix saved",

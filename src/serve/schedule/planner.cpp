@@ -3,8 +3,6 @@
 namespace ganglion::serve {
 namespace {
 
-using Stage = Flight::Stage;
-
 // A plan can be far larger than its request, so only a batch's worth is made ahead.
 Flight* next_to_plan(const SchedulerState& state, bool is_for_decisions) {
   std::map<const Engine*, int64_t> planned;

@@ -2,8 +2,6 @@
 
 namespace ganglion::serve {
 
-using Stage = Flight::Stage;
-
 SchedulerState::SchedulerState(const ServiceSettings& chosen, uint64_t model_budget)
     : settings(chosen),
       threads(chosen.threads),

@@ -8,6 +8,8 @@
 
 namespace ganglion::serve {
 
+using Stage = Flight::Stage;
+
 // What the scheduler's threads share. A flight passes from one to the next: the loader finds it an
 // engine, a planner makes its tasks, and inference runs them. Each does its slow work unlocked, so
 // none holds up another. That is safe because only the thread whose stage a flight is in may erase
