@@ -2,6 +2,13 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 
+# SANITIZE=1 builds with ASan and UBSan, in a folder of its own. Clang does so in half of GCC's time.
+ifeq ($(SANITIZE),1)
+override BUILD := $(BUILD)-sanitize
+override CMAKE_FLAGS += -DGANGLION_SANITIZE=ON -DCMAKE_CXX_COMPILER=clang++
+packages := fuzz
+endif
+
 .PHONY: all demo test test-arm test-guest test-oracles test-clients test-labs lint sanitize
 .PHONY: test-programs fuzz train configure clean
 
@@ -35,7 +42,7 @@ test-labs: all
 	scripts/test-labs.sh $(BUILD) $(LAB_FLAGS)
 
 sanitize:
-	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS="$(CMAKE_FLAGS) -DGANGLION_SANITIZE=ON"
+	$(MAKE) test SANITIZE=1
 
 lint:
 	scripts/lint.sh $(BUILD)-lint
@@ -47,7 +54,7 @@ train: all
 	scripts/train.sh $(BUILD) $(TRAIN_FLAGS)
 
 configure:
-	@scripts/install-packages.sh build
+	@scripts/install-packages.sh build $(packages)
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 clean:

@@ -15,6 +15,11 @@ function(ganglion_unite target)
     file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    if(GANGLION_SANITIZE AND folder IN_LIST GANGLION_PER_PACKET_FOLDERS)
+      set_source_files_properties(
+        ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx
+        PROPERTIES COMPILE_OPTIONS -O1)
+    endif()
   endforeach()
 endfunction()
 

@@ -27,6 +27,9 @@ if(GANGLION_SANITIZE OR GANGLION_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+# Under the sanitizers, optimising pays for its time only where code runs for each packet.
+set(GANGLION_PER_PACKET_FOLDERS src/nic/packet src/nic/capture src/rules src/agent/perceive
+  src/agent/synthetic src/agent/twin)
 if(GANGLION_FUZZ)
   add_compile_options(-Og -fsanitize=fuzzer-no-link)
 endif()
