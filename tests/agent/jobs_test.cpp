@@ -33,6 +33,8 @@ TEST(ScopedNotes, CodeResolvesAddressesPortsLinksAndNames) {
       {"slow 10.0.0.5 port 873, not 10.0.0.5:22", {"slow this host, not another host"}},
       {"never slow port 873 on 10.0.0.6", {}},
       {"only 10.0.0.6 may be slowed", {"only another host may be slowed"}},
+      {"slow 10.0.0.6 only if I agree", {}},
+      {"slow only if it is 10.0.0.6", {"slow only if it is another host"}},
       {"never slow 10.0.0.0/24 on weekends", {}},
       {"never use the backup link", {"never use the backup link"}},
       {"never slow web01", {"never slow web01?"}},

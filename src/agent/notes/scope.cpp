@@ -48,13 +48,22 @@ bool points_at(const Reference& reference, const LinkScope& link) {
          reference.address->first == *link.gateway && reference.address->last == *link.gateway;
 }
 
-// "Only 10.0.0.9 may be slowed" speaks of every other host.
-bool speaks_of_the_rest(const Note& note) {
+// "Only 10.0.0.9 may be slowed" speaks of every other host. "Slow 10.0.0.9 only if I agree" does
+// not.
+bool speaks_of_the_rest(const Note& note, const Reference& last) {
   const std::vector<Word> words = split_words(note.text);
-  return std::any_of(words.begin(), words.end(), [](const Word& word) {
-    return word.is_one_of({"only", "except", "excluding", "besides", "apart", "else", "sole",
-                           "solely", "rest", "but", "other", "others", "exception"});
-  });
+  for (size_t index = 0; index < words.size(); ++index) {
+    const bool starts_a_condition =
+        words[index].text == "only" && words[index].begin >= last.end && index + 1 < words.size() &&
+        words[index + 1].clause == words[index].clause &&
+        words[index + 1].is_one_of({"if", "when", "after", "once", "with"});
+    if (!starts_a_condition &&
+        words[index].is_one_of({"only", "except", "excluding", "besides", "apart", "else", "sole",
+                                "solely", "rest", "but", "other", "others", "exception"})) {
+      return true;
+    }
+  }
+  return false;
 }
 
 class Resolver {
@@ -83,7 +92,9 @@ class Resolver {
       if (referent == Referent::kUnknown && reference.is_only_a_name())
         (reference.names_a_link ? loose_links : loose_traffic).insert(reference.name);
     }
-    if (!references.empty() && nearest == Referent::kOther && !speaks_of_the_rest(note)) return;
+    if (!references.empty() && nearest == Referent::kOther &&
+        !speaks_of_the_rest(note, references.back()))
+      return;
     if (is_only_a_goal(note)) return;
     if (loose_traffic.empty()) loose_traffic.emplace();
     if (loose_links.empty()) loose_links.emplace();
