@@ -13,7 +13,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
-foreach(room base llm models nic rules agent serve cli)
+foreach(room base llm models nic rules agent serve study cli)
   add_subdirectory(src/${room})
 endforeach()
 

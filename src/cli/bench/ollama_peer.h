@@ -34,6 +34,7 @@ class OllamaPeer {
   Status start(const std::string& program, const std::string& model_path, size_t parallel = 1);
   const std::string& version() const { return version_; }
   const std::string& address() const { return address_; }
+  pid_t process() const { return server_; }
   // Greedy, without a template.
   Result<Reply> complete(const Request& request) const;
   // Of the server and its runner.

@@ -1,0 +1,2 @@
+ganglion_tests(study ganglion_study)
+ganglion_fuzzers(ganglion_study)
