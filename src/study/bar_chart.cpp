@@ -16,7 +16,7 @@ constexpr double kMargin = 20;
 constexpr double kRowHeight = 24;
 constexpr double kBarHeight = 16;
 constexpr double kLetterWidth = 6.8;
-constexpr double kRoomForValue = 130;
+constexpr double kRoomForValue = 140;
 // Okabe and Ito's, which colour-blind readers can tell apart.
 constexpr std::array kColours{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"};
 constexpr const char* kFaint = R"(fill="#59636e")";
@@ -54,9 +54,19 @@ struct Axis {
   double at(double value) const { return left + std::max(value, 0.0) * pixels; }
 };
 
+// On white, so that no grid line crosses it.
+std::string caption(const BarChart::Bar& bar, double x, double middle) {
+  const bool is_measured = bar.value && bar.fill != BarChart::Fill::kOutline;
+  return fmt::format(
+             "<rect x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{}\" fill=\"#fff\"/>\n",
+             x - 3, middle - kBarHeight / 2,
+             kLetterWidth * static_cast<double>(bar.text.size() + 1), kBarHeight) +
+         text_at(x, middle + 4.5, bar.text, is_measured ? "" : kFaint);
+}
+
 std::string draw(const BarChart::Bar& bar, const Axis& axis, double middle) {
   std::string svg = text_at(axis.left - 8, middle + 4.5, bar.label, R"(text-anchor="end")");
-  if (!bar.value) return svg + text_at(axis.left + 6, middle + 4.5, bar.text, kFaint);
+  if (!bar.value) return svg + caption(bar, axis.left + 7, middle);
   const bool is_outline = bar.fill == BarChart::Fill::kOutline;
   const std::string paint =
       is_outline
@@ -72,8 +82,7 @@ std::string draw(const BarChart::Bar& bar, const Axis& axis, double middle) {
         "<path d=\"M{:.1f} {:.1f}v8m0-4H{:.1f}m0-4v8\" fill=\"none\" stroke=\"#1f2328\"/>\n",
         axis.at(*value.low), middle - 4, axis.at(*value.high));
   }
-  return svg + text_at(axis.at(value.high.value_or(value.mean)) + 7, middle + 4.5, bar.text,
-                       is_outline ? kFaint : "");
+  return svg + caption(bar, axis.at(value.high.value_or(value.mean)) + 7, middle);
 }
 
 }  // namespace

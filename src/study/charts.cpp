@@ -71,8 +71,8 @@ bool add_published(const ChartKind& kind, BarChart::Group& group) {
 BarChart chart_of(const ChartKind& kind, const Results& results) {
   auto conditions = results.conditions;
   BarChart chart{kind.title,
-                 fmt::format("{}; {} threads; up to {} tokens", conditions["machine"],
-                             conditions["threads"], results.tokens),
+                 fmt::format("On {}; {} threads for each local server; answers of up to {} tokens",
+                             conditions["machine"], conditions["threads"], results.tokens),
                  kind.unit, kind.scale};
   for (const Cell& cell : results.cells) {
     if (chart.groups.empty() || chart.groups.back().heading != cell.model)
@@ -80,7 +80,8 @@ BarChart chart_of(const ChartKind& kind, const Results& results) {
     add_bars(kind, results, cell, chart.groups.back());
   }
   chart.footnotes = {
-      fmt::format("Means of {} repetitions, with 95% t-intervals.", results.repetitions)};
+      fmt::format("Means of {} repetitions, or of n where it is shown, with 95% t-intervals.",
+                  results.repetitions)};
   bool has_published = false;
   for (BarChart::Group& group : chart.groups) has_published |= add_published(kind, group);
   if (has_published) {

@@ -42,6 +42,7 @@ class ModelRun {
 
   Status run(const WeightsSource& source) {
     std::vector<Round> rounds;
+    rounds.reserve(plan_.repetitions + plan_.loss_repetitions);
     for (size_t i = 0; i < plan_.repetitions; ++i) rounds.push_back({false, i});
     for (size_t i = 0; i < plan_.loss_repetitions; ++i) rounds.push_back({true, i});
     const auto is_due = [this](Round round) { return !is_done(round); };

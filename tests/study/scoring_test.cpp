@@ -41,7 +41,7 @@ TEST(StudyQuality, TellsAGoodAnswerFromNearMisses) {
   const Quality good = judge(flood, "A SYN Flood is hitting 10.0.1.20. Enable SYN cookies.");
   EXPECT_EQ(good.score, 1);
   EXPECT_EQ(good.by_chance, 0);
-  EXPECT_EQ(good.repeated_share, 0);
+  EXPECT_DOUBLE_EQ(good.repeated_share, 1.0 / 9);  // The address is four words of the report.
   const Quality wrong = judge(flood, "A dose of kudos for 10.0.1.200, 110.0.1.20 and 1.2.3.");
   EXPECT_EQ(wrong.score, 0);
   EXPECT_EQ(wrong.invented_addresses, 2);
