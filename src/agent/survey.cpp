@@ -125,11 +125,13 @@ class Surveyor {
 
 Result<Survey> survey_capture(const std::string& path, SurveyOptions options) {
   GANGLION_ASSIGN(auto reader, nic::CaptureReader::open(path));
+  const auto on_frames = std::move(options.on_frames);
   Surveyor surveyor(std::move(options));
   while (true) {
     GANGLION_ASSIGN(const auto frames, reader.read());
     if (frames.empty()) break;
     surveyor.observe(frames);
+    if (on_frames) on_frames(frames);
   }
   Survey survey = surveyor.finish();
   survey.cut = reader.warning();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ struct SurveyOptions {
   std::vector<nic::Prefix> protect;
   CaptureInput input = CaptureInput::kAuto;
   nic::DecoderOptions decoder;
-  nic::ExporterTable templates;  // Known beforehand.
+  nic::ExporterTable templates;                                // Known beforehand.
+  std::function<void(std::span<const nic::Frame>)> on_frames;  // If set, it sees them all too.
 };
 
 struct ExportSummary {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/export_options.h"
 #include "cli/judge_options.h"
-#include "cli/report/report.h"
+#include "cli/report/html_report.h"
 
 namespace ganglion::cli::analyze_command {
 namespace {
@@ -16,6 +16,7 @@ struct Options {
   std::vector<std::string> protect;
   std::string notes;
   bool json = false;
+  std::string html;
   std::string input = "auto";
   ExportOptions exports;
   JudgeOptions judge;
@@ -124,6 +125,19 @@ Status analyze(const Options& options) {
     GANGLION_ASSIGN(notes, agent::load_notes(options.notes));
   }
 
+  // A path that cannot be written is told before a long capture is read.
+  std::optional<AtomicFile> html_file;
+  if (options.html == "-" && options.json) {
+    return invalid("--html - and --json cannot both have standard output");
+  }
+  if (!options.html.empty() && options.html != "-") {
+    GANGLION_ASSIGN(AtomicFile created,
+                    create_html_file(options.html, {options.capture, options.notes}));
+    html_file.emplace(std::move(created));
+  }
+  serve::dashboard::CaptureProfile traffic;
+  if (!options.html.empty()) how.on_frames = [&](auto frames) { traffic.observe(frames); };
+
   Report report;
   GANGLION_ASSIGN(const agent::Survey survey,
                   agent::survey_capture(options.capture, std::move(how)));
@@ -146,8 +160,14 @@ Status analyze(const Options& options) {
 
   for (const std::string& warning : report.warnings)
     fmt::print(stderr, "ganglion: warning: {}\n", warning);
-  std::fputs((options.json ? as_json(report) : as_text(report)).c_str(), stdout);
-  return {};
+  const std::string html = options.html.empty() ? "" : as_html(report, options.capture, traffic);
+  const std::string shown = options.html == "-" ? html
+                            : options.json      ? as_json(report)
+                                                : as_text(report);
+  std::fputs(shown.c_str(), stdout);
+  if (!html_file) return {};
+  GANGLION_TRY(html_file->write({reinterpret_cast<const uint8_t*>(html.data()), html.size()}));
+  return html_file->commit();
 }
 
 const Registration kAnalyze([] {
@@ -162,7 +182,9 @@ const Registration kAnalyze([] {
        {"--notes", "A file of site notes, one a line", &options->notes},
        {"--input", "packets, exports (the traffic that sFlow, NetFlow or IPFIX describes), or auto",
         &options->input},
-       {"--json", "Print one JSON object", &options->json}},
+       {"--json", "Print one JSON object", &options->json},
+       {"--html", "Write the report as one web page to this file too; - prints it instead",
+        &options->html}},
       [options] { return analyze(*options); }};
   options->exports.declare(command.options, "A file of templates from `collect`; it is only read");
   options->judge.declare(command.options);

@@ -5,6 +5,15 @@ set(openapi ${PROJECT_SOURCE_DIR}/docs/openapi.json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${openapi})
 ganglion_embed(api/operations.cpp GANGLION_OPENAPI ${openapi})
 
+file(GLOB page_files CONFIGURE_DEPENDS dashboard/page/*.html dashboard/page/*.css dashboard/page/*.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+foreach(file ${page_files})
+  get_filename_component(name ${file} NAME)
+  string(MAKE_C_IDENTIFIER ${name} name)
+  string(TOUPPER ${name} name)
+  ganglion_embed(dashboard/sources.cpp GANGLION_${name} ${file})
+endforeach()
+
 # A request spends microseconds in these, so a quicker build is worth more.
 if(NOT GANGLION_UNITY)
   file(GLOB unhurried CONFIGURE_DEPENDS api/*.cpp http/*.cpp operate/*.cpp)

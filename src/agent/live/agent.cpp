@@ -107,7 +107,8 @@ void Agent::announce(const std::string& url) {
     places.push_back(JsonObject().add("interface", interface).add("backend", back_end).str());
     message += fmt::format("; rules for {} go to {} first", interface, back_end);
   }
-  if (!url.empty()) message += "; the API is at " + url;
+  if (!url.empty())
+    message += fmt::format("; the API is at {0}, the dashboard at {0}/dashboard", url);
   Event event("ready");
   event.json.add("mode", settings_.mode)
       .add("pid", getpid())

@@ -26,6 +26,8 @@ class Agent {
 
   Status reload() { return site_->reload(*loop_, *journal_, true); }
   JsonObject status();
+  const Inputs& inputs() const { return *inputs_; }
+  double dropped() const { return loop_->dropped(); }
   Loop& loop() { return *loop_; }
   Journal& journal() { return *journal_; }
 

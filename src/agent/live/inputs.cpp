@@ -207,6 +207,15 @@ std::string Inputs::ports_json() const {
   return json_list(entries);
 }
 
+std::pair<uint64_t, uint64_t> Inputs::export_totals() const {
+  std::pair<uint64_t, uint64_t> totals;
+  for (const Listener& listener : listeners_) {
+    totals.first += listener.datagrams;
+    totals.second += listener.lost;
+  }
+  return totals;
+}
+
 std::string Inputs::collectors_json() const {
   std::vector<std::string> entries;
   for (const Listener& listener : listeners_) {

@@ -29,6 +29,8 @@ class Inputs {
   std::vector<std::string> interfaces() const;
   std::string ports_json() const;
   std::string collectors_json() const;
+  // The datagrams that all collectors have received, and lost.
+  std::pair<uint64_t, uint64_t> export_totals() const;
 
   // The jobs must outlive stop().
   Status start(std::vector<Job*> jobs, Journal& journal);

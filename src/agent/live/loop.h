@@ -50,6 +50,8 @@ class Loop {
   std::vector<Checkup> checkups(const std::string& job);
   void reflect(const std::string& job, const Checkup& checkup, const Assessment& assessment);
 
+  // Packets that the agent's rules have dropped. It takes no lock.
+  double dropped() const { return dropped_.value(); }
   void describe(JsonObject& status);
   std::string rules_json();
   std::vector<memory::LiveRule> live_rules();
@@ -120,6 +122,8 @@ class Loop {
   const AgentSettings& settings_;
   memory::Memory& memory_;
   Journal& journal_;
+  Counter dropped_{"ganglion_agent_dropped_packets_total",
+                   "Packets that the agent's rules dropped"};
   std::mutex mutex_;  // Guards all below.
   Keeper keeper_;
   Mode mode_;

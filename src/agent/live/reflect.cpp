@@ -134,7 +134,9 @@ void Loop::follow(Open& open) {
   const uint64_t before = dropped_by(held.placed);
   if (keeper_.count(held.placed)) {
     const auto enough = static_cast<double>(settings_.release_pps) * (now - held.read_at).count();
-    if (static_cast<double>(dropped_by(held.placed) - before) >= enough) held.busy_at = now;
+    const auto fresh = static_cast<double>(dropped_by(held.placed) - before);
+    dropped_.add(fresh);
+    if (fresh >= enough) held.busy_at = now;
     held.read_at = now;
     held.is_due = !open.is_inherited;
   }

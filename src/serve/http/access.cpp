@@ -48,6 +48,10 @@ std::string_view without_port(std::string_view host) {
   return colon != std::string_view::npos && host[colon] == ':' ? host.substr(0, colon) : host;
 }
 
+bool is_address(std::string_view host) {
+  return ListenAddress::parse(std::string(without_port(host)) + ":0").ok();
+}
+
 // Pages on this machine, and desktop applications.
 bool is_local_origin(std::string_view origin) {
   const size_t split = origin.find("://");
@@ -113,16 +117,20 @@ Access::Client Access::identify(const HttpHead& head) const {
 // Rebinding takes a name in the public DNS. A container's name has no dot.
 bool Access::is_known_host(std::string_view host) const {
   const std::string name(without_port(host));
-  return name.empty() || ListenAddress::parse(name + ":0").ok() || matches_any(hosts_, name) ||
+  return name.empty() || is_address(host) || matches_any(hosts_, name) ||
          (!is_loopback_ && name.find('.') == std::string::npos);
 }
 
 Status Access::check_origin_and_host(const HttpHead& head, const Client& client) const {
   const std::string origin(head.header("origin"));
-  if (!origin.empty() && !is_local_origin(origin) && !matches_any(origins_, origin))
+  const std::string host(head.header("host"));
+  // The dashboard, opened from another machine. Under a name it could be a page that rebinds, so
+  // then it may use only what its token gives it.
+  const bool is_own_page = (origin == "http://" + host || origin == "https://" + host) &&
+                           (client.has_token || anonymous_ == 0 || is_address(host));
+  if (!origin.empty() && !is_own_page && !is_local_origin(origin) && !matches_any(origins_, origin))
     return invalid("the origin {} is not allowed; see server.origins", origin.substr(0, 200));
   // A page that rebinds a name gains only what a client without a token has.
-  const std::string_view host = head.header("host");
   if (!client.has_token && anonymous_ != 0 && !is_known_host(host))
     return invalid("the host {} is not allowed; see server.hosts", host.substr(0, 200));
   return {};

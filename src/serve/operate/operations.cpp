@@ -3,6 +3,7 @@
 #include "agent/live/agent.h"
 #include "base/text.h"
 #include "rules/filter_parser.h"
+#include "serve/dashboard/routes.h"
 
 namespace ganglion::serve {
 namespace operations {
@@ -244,7 +245,7 @@ Result<std::string> operate(const Operated& on, std::string_view name, const Fie
 }
 
 std::vector<Route> agent_routes(const Operated& on, Chores& lookups, Chores& changes) {
-  std::vector<Route> routes;
+  std::vector<Route> routes = dashboard::routes_for(on.agent);
   for (const operations::Operation& operation : operations::kOperations) {
     Chores& chores = operation.needs == kAdmin ? changes : lookups;
     const auto handle = [&on, &chores, &operation](const Call& call) {

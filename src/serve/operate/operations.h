@@ -24,7 +24,7 @@ Result<std::string> operate(const Operated& on, std::string_view name, const Fie
                             const std::string& actor);
 
 // Whatever can change a rule, now or in a later decision, needs kAdmin, and runs on `changes`. The
-// rest runs on `lookups`. All three must outlive the routes.
+// rest runs on `lookups`. All three must outlive the routes. The dashboard's are among them.
 std::vector<Route> agent_routes(const Operated& on, Chores& lookups, Chores& changes);
 
 // Removes all that is Ganglion's in this network namespace, and adds the ids of the rules.
