@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whichever Debian or Ubuntu packages are missing for: build, test, labs, arm, guest, lint, fuzz or python.
+# Installs whichever Debian or Ubuntu packages are missing for: build, test, labs, browser, arm, guest, lint, fuzz or python.
 set -euo pipefail
 
 packages=()
@@ -16,11 +16,12 @@ for group in "${@:-}"; do
       [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
     test) packages+=(ethtool exabgp gobgpd nftables openvswitch-switch softflowd tshark) ;;
     labs) packages+=(curl iperf3 iputils-ping procps tcpdump tcpreplay) ;;
+    browser) ! grep -qx ID=debian /etc/os-release || packages+=(chromium-headless-shell) ;;
     guest) packages+=(busybox-static cpio kmod qemu-system-x86) ;;
     lint) packages+=(clang-format clang-tidy python3-venv) ;;
     fuzz) packages+=(clang libclang-rt-dev) ;;
     python) packages+=(openssl python3-venv) ;;
-    *) echo "usage: $0 build|test|labs|arm|guest|lint|fuzz|python ..." >&2; exit 2 ;;
+    *) echo "usage: $0 build|test|labs|browser|arm|guest|lint|fuzz|python ..." >&2; exit 2 ;;
   esac
 done
 

@@ -6,7 +6,7 @@ build=$(realpath "$1")
 shift
 tools=$build-labs
 
-scripts/install-packages.sh python test labs
+scripts/install-packages.sh python test labs browser
 [[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
 "$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r tests/labs/requirements.txt
 
