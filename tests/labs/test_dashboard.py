@@ -79,7 +79,7 @@ def test_an_operator_at_another_machine_handles_a_flood(lab, desk, browser):
         chosen = browser.see("tr.chosen", "proposed")
         assert proposed["rules"][0]["filter"] in chosen and "unknown" in chosen
         browser.see(".evidence", "123")
-        browser.see("#packets strong", "k pps")
+        browser.see("#packets strong", "kpps")
 
         browser.click(".incident button", "Approve")
         enter_token(browser, CHAT)
@@ -87,15 +87,23 @@ def test_an_operator_at_another_machine_handles_a_flood(lab, desk, browser):
         assert site.in_kernel() == []
         enter_token(browser, ADMIN)
         browser.see("dialog", proposed["rules"][0]["filter"])
+        site.json("rules", "approve", proposed["proposal"], "--reject")  # A colleague is quicker.
+        browser.click("dialog [type=submit]")
+        browser.see("dialog .complaint", "The proposal has changed")
+        assert site.in_kernel() == []
+        browser.click("dialog button", "Cancel")
+        browser.see(".incident .banner", "Proposal 1.2")
+        browser.click(".incident button", "Approve")
+        browser.click("dialog label", "Drop")
         confirm(browser, "Approve")
         assert "192.168.9.2" in agent.wait_for("applied")["approved_by"]
         assert not site.gets_through(player)
         browser.see("#rules", proposed["rules"][0]["filter"])
-        browser.see("#drops strong", "k pps")
+        browser.see("#drops strong", "kpps")
 
         # A page that has just been opened has the past, and is still unlocked.
         browser.open(page)
-        browser.see("#packets figcaption p", "k pps")
+        browser.see("#packets figcaption p", "kpps")
         browser.tab_to("#drops .canvas")
         browser.press("Home")
         assert browser.see("#drops strong") == "0 pps"
@@ -156,9 +164,15 @@ def test_rejecting_pausing_and_choosing_another_remedy_by_keyboard(lab, desk, br
         browser.press("Escape")
         browser.see_none("dialog")
         assert site.in_kernel() != []
+        rule = {"rules": [{"filter": "dst host 192.0.2.9"}], "expires": "1m"}
+        assert site.http(agent, "/agent/rules/add", rule, ADMIN)[0] == 200
         browser.press("Enter")  # The focus has come back.
         activate("dialog [type=submit]")
         browser.see("#banners", "paused")
+        assert [held["filter"] for held in site.in_kernel()] == ["dst host 192.0.2.9"]
+        activate("[data-action=revokeRule]")
+        activate("dialog [type=submit]")
+        browser.see("#rules", "None")
         assert site.in_kernel() == []
         activate("[data-action=resume]")
         activate("dialog [type=submit]")
@@ -203,6 +217,7 @@ def test_a_long_hostile_memory_and_an_agent_that_goes_and_returns(lab, desk, bro
         wait_for(lambda: len(browser.texts(".incident")) == count)  # noqa: B023
     assert not browser.texts(".older")
     browser.click("button", "24 hours")
+    browser.see("[aria-pressed=true]", "24 hours")
     browser.see("#decisions strong", "250 ms")
     assert any(url.endswith("/history/24h") for url in browser.requested)
     browser.click("button", "Ongoing")
@@ -234,7 +249,9 @@ def capture_of(path, frames, rate):
 
 def open_report(lab, desk, browser, capture, *flags):
     path = lab.folder / "report.html"
-    done = desk.call(lab.program, "analyze", capture, "--no-model", "--json", "--html", path, *flags)
+    done = desk.call(
+        lab.program, "analyze", capture, "--no-model", "--json", "--html", path, *flags
+    )
     assert done.returncode == 0, done.stderr
     browser.open(path.as_uri())
     assert browser.requested == {path.as_uri()}
@@ -258,7 +275,7 @@ def test_a_report_shows_what_the_json_says_as_text(lab, desk, browser):
     assert len(browser.texts("tbody tr")) == len(incident["candidates"])
     browser.see("tbody tr", incident["candidates"][0]["would_install"][0]["filter"])
     browser.see("tr.chosen", "Ask the operator")
-    browser.see("#packets figcaption", "mean 2k pps")
+    browser.see("#packets figcaption", "mean 2 kpps")
     assert_fits_a_phone(browser)
     assert_only_text_came_in(browser)
     assert str(lab.folder) not in (lab.folder / "report.html").read_text()

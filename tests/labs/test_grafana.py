@@ -31,7 +31,9 @@ def test_each_metric_and_label_is_exported(site, model):
     with site.flood():
         agent.wait_for("applied")
         exported = site.http(agent, "/metrics")[1].splitlines()
-    variables = [one["definition"] for one in DASHBOARD["templating"]["list"] if "definition" in one]
+    variables = [
+        one["definition"] for one in DASHBOARD["templating"]["list"] if "definition" in one
+    ]
     for query in QUERIES + variables:
         grouped = re.findall(r"\w+", " ".join(re.findall(r"\bby \((.*?)\)", query)))
         named = re.findall(r"\b((?:ganglion|process)_\w+)(?:\{(.*?)\})?", query)
@@ -53,7 +55,11 @@ def test_each_query_finds_data_in_prometheus(site, lab, model):
     if not shutil.which("prometheus"):
         lacking("prometheus is not installed")
     agent = start_agent(site, model)
-    job = {"job_name": "ganglion", "scrape_interval": "1s", "static_configs": [{"targets": [LISTEN]}]}
+    job = {
+        "job_name": "ganglion",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": [LISTEN]}],
+    }
     site.server.start(
         "prometheus",
         f"--config.file={lab.write('prometheus.yml', {'scrape_configs': [job]})}",

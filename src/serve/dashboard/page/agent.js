@@ -4,7 +4,7 @@ const PAGE_OF_EPISODES = 25;
 const MOST_EPISODES = 500;
 const MOST_EVENTS = 2000;
 const PAGE_OF_EVENTS = 200;
-const MOST_FETCHED_ALONE = 10;
+const MOST_PAGES_AT_ONCE = 5;
 const CALL_TIMEOUT_MS = 10000;
 
 // It goes in a header and never in a cookie, so no other site can make the browser send it.
@@ -102,19 +102,21 @@ class Mirror {
   }
 
   async #followEpisodes(status) {
-    if (this.#pagedBackTo === null || this.#stale.size > 4 * MOST_FETCHED_ALONE) {
+    if (this.#pagedBackTo === null) {
       const before = [...this.episodes.keys()];
       const newest = await this.#fetch({ limit: PAGE_OF_EPISODES });
       for (const id of before) {
         if (!newest.some(({ episode }) => episode === id)) this.episodes.delete(id);
       }
-      this.#stale.clear();
       this.#pagedBackTo = newest[0]?.episode ?? 1;
       this.#hasOldest = false;
     }
-    for (const id of [...this.#stale].slice(0, MOST_FETCHED_ALONE)) {
-      await this.#fetch({ after: id - 1, limit: 1 });
-      this.#stale.delete(id);
+    for (let pages = 0; pages < MOST_PAGES_AT_ONCE && this.#stale.size > 0; ++pages) {
+      const last = Math.max(...this.#stale);
+      const near = [...this.#stale].filter((id) => id > last - PAGE_OF_EPISODES);
+      const after = Math.min(...near) - 1;
+      await this.#fetch({ after, limit: last - after });
+      for (const id of near) this.#stale.delete(id);
     }
     while (this.episodes.size < Math.min(this.wanted, status.memory.episodes) && !this.#hasOldest) {
       const after = Math.max(0, this.#pagedBackTo - 1 - PAGE_OF_EPISODES);

@@ -1,6 +1,6 @@
 // The charts. Each is given `history` (../history.h), whose steps are the x axis, and `incidents`.
 
-const PLOT = { height: 116, left: 38, right: 2, top: 8, bottom: 20 };
+const PLOT = { height: 116, left: 34, right: 2, top: 8, bottom: 23 };
 const TICK_SECONDS = [0.001, 0.005, 0.02, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800,
   3600, 7200, 10800, 21600, 28800, 43200, 86400];
 
@@ -9,7 +9,9 @@ class TimeAxis {
   constructor(history, width) {
     this.starts = history.unix;
     this.step = history.step_seconds;
-    this.slotWidth = (width - PLOT.left - PLOT.right) / Math.max(history.slots, 1);
+    // A young agent's history is stretched, up to five times, and not left in a corner.
+    const slots = Math.max(history.unix.length, history.slots / 5, 1);
+    this.slotWidth = (width - PLOT.left - PLOT.right) / slots;
     this.right = width - PLOT.right;
   }
 
@@ -29,7 +31,7 @@ class TimeAxis {
   }
 
   ticks() {
-    const room = this.step < 0.1 ? 92 : 64;
+    const room = this.step < 0.1 ? 84 : 60;
     const every = TICK_SECONDS.find((seconds) => (seconds / this.step) * this.slotWidth >= room) ?? 86400;
     const ticks = [];
     for (let index = Math.round((PLOT.left - this.xOfIndex(0)) / this.slotWidth); index < this.starts.length; ++index) {
@@ -113,7 +115,7 @@ class Chart {
     const band = ({ start, end }) => {
       const to = end === null ? axis.right : axis.xOfTime(end);
       const x = Math.min(Math.max(axis.xOfTime(start), PLOT.left), axis.right - 2);
-      return to >= PLOT.left && svg("rect", { class: "band", x, y: top, width: Math.max(to - x, 2), height: floor - top });
+      return to >= PLOT.left && svg("rect", { x, y: floor + 2, width: Math.max(to - x, 3), height: 4, rx: 1.5 });
     };
     show(this.caption,
       html("h3", {}, this.title), stop && html("time", {}, clock(stop.unix, Math.min(axis.step, 1))),
@@ -194,7 +196,7 @@ class DecisionChart extends Chart {
       summary: stops.length === 0 ? ["–", "no decision in this time"] : [milliseconds(median), [
         ofModel.length > 0 && key("model", `median of ${ofModel.length} by the model`),
         ofModel.length < stops.length && key("code", ofModel.length > 0
-          ? `${stops.length - ofModel.length} by code` : `median of ${stops.length}, with no model`),
+          ? `${stops.length - ofModel.length} without` : `median of ${stops.length}, without the model`),
       ]],
     };
   }

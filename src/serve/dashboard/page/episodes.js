@@ -19,9 +19,9 @@ function attemptItem(attempt) {
   return html("li", {},
     html("p", {}, html("b", {}, remedyName(attempt.remedy)), " ", badge(text, tone), " ",
       html("span", { class: "quiet" }, present([`at ${clock(start)}`, lasted]).join(" "))),
-    attempt.relief != null &&
+    attempt.relief != null && !attempt.observation.includes("%") &&
       html("p", {}, `Relief: ${percent(attempt.relief)} measured, ${percent(attempt.predicted_relief)} predicted.`),
-    attempt.observation && quiet(capitalised(attempt.observation)));
+    attempt.observation && html("p", {}, `${capitalised(attempt.observation)}.`));
 }
 
 function feedbackItem({ verdict, kind, remedy, comment }) {

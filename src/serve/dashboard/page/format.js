@@ -18,7 +18,7 @@ function scaled(number) {
 
 function rate(number, unit) {
   const [digits, prefix] = scaled(number);
-  return unit === "bit/s" ? `${digits} ${prefix}${unit}` : `${digits}${prefix} ${unit}`;
+  return ["bit/s", "pps"].includes(unit) ? `${digits} ${prefix}${unit}` : `${digits}${prefix} ${unit}`;
 }
 
 // Rounding never turns "some" into 0% or "nearly all" into 100%.

@@ -76,6 +76,9 @@ function agentFacts(status) {
 
 function showIncidents(incidents) {
   const { proposals } = mirror.status;
+  for (const id of unfolded.keys()) {
+    if (!mirror.episodes.has(Number(id))) unfolded.delete(id);
+  }
   for (const { id } of incidents) {
     const comesUp = proposals.some(({ episode }) => String(episode) === id) || id === incidents[0].id;
     if (comesUp && !unfolded.has(id)) unfolded.set(id, true);
