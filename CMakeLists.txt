@@ -3,6 +3,8 @@ project(ganglion VERSION 0.1.0 LANGUAGES CXX)
 
 option(GANGLION_TESTS "Build the tests" ON)
 option(GANGLION_DPDK "Build the DPDK ports, if DPDK is found" ON)
+option(GANGLION_FABRIC "Build the RDMA transport, if libfabric is found" ON)
+option(GANGLION_NATS "Build the fleet, if the NATS C client is found" ON)
 option(GANGLION_SANITIZE "Build with ASan and UBSan" OFF)
 option(GANGLION_WERROR "Treat compiler warnings as errors" OFF)
 option(GANGLION_UNITY "Compile each folder as one file" ON)

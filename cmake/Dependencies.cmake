@@ -20,6 +20,13 @@ if(GANGLION_DPDK)
   pkg_check_modules(dpdk libdpdk)
 endif()
 
+if(GANGLION_FABRIC)
+  pkg_check_modules(fabric libfabric>=1.9)
+endif()
+if(GANGLION_NATS)
+  pkg_check_modules(nats libnats>=3.4)
+endif()
+
 if(GANGLION_TESTS)
   find_package(GTest REQUIRED)
   pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)

@@ -10,14 +10,14 @@ for group in "${@:-}"; do
         libfmt-dev libgtest-dev libpcap-dev libpcre2-dev libssl-dev libutf8proc-dev
         libboost-dev libspdlog-dev libyaml-cpp-dev prometheus-cpp-dev
         libbpf-dev libdpdk-dev libmnl-dev libxdp-dev iproute2 clang libnftables-dev
-        libsqlite3-dev nlohmann-json3-dev zlib1g-dev) ;;
+        libfabric-dev libnats-dev libsqlite3-dev nlohmann-json3-dev zlib1g-dev) ;;
     arm)
       packages+=(clang-tidy cmake g++ googletest libfmt-dev ninja-build qemu-user)
       [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
     test) packages+=(ethtool exabgp gobgpd nftables openvswitch-switch softflowd tshark) ;;
-    labs) packages+=(curl iperf3 iputils-ping procps tcpdump tcpreplay) ;;
+    labs) packages+=(curl iperf3 iputils-ping nats-server procps tcpdump tcpreplay) ;;
     browser) ! grep -qx ID=debian /etc/os-release || packages+=(chromium-headless-shell) ;;
-    guest) packages+=(busybox-static cpio kmod qemu-system-x86) ;;
+    guest) packages+=(busybox-static cpio ibverbs-providers kmod qemu-system-x86) ;;
     lint) packages+=(clang-format clang-tidy python3-venv) ;;
     fuzz) packages+=(clang libclang-rt-dev) ;;
     python) packages+=(openssl python3-venv) ;;

@@ -8,11 +8,8 @@ tools=$build-clients
 scripts/install-packages.sh python
 [[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
 "$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r tests/clients/requirements.txt
-# Without micromamba, the tests that need the ollama program say that they are skipped.
-if [[ -z ${GANGLION_OLLAMA:-} ]] && command -v micromamba >/dev/null; then
-  export GANGLION_OLLAMA=$tools/ollama/bin/ollama
-  [[ -x $GANGLION_OLLAMA ]] || micromamba create -y -q -p "$tools/ollama" -c conda-forge 'ollama=0.24.0=cpu*'
-fi
+GANGLION_OLLAMA=$(scripts/find-ollama.sh "$build")
+[[ -z $GANGLION_OLLAMA ]] || export GANGLION_OLLAMA
 
 GANGLION_TEST_MODEL=$("$build/ganglion" pull HuggingFaceTB/SmolLM2-135M-Instruct)
 export GANGLION_TEST_MODEL GANGLION_BUILD=$build

@@ -33,7 +33,8 @@ cp tests/guest/init "$root/init"
 cp tests/guest/checks.sh "$build/ganglion" "$build/rules_test" "$root/test"
 modprobe -d "$guest/kernel" -S "$version" --show-depends --ignore-install -a \
   virtio_pci 9pnet_virtio 9p e1000e vfio-pci vfio_iommu_type1 sch_ingress cls_matchall act_sample \
-  veth bridge tun sch_multiq cls_flower cls_bpf act_gact act_police crc32c_generic nf_tables nft_fwd_netdev |
+  veth bridge tun sch_multiq cls_flower cls_bpf act_gact act_police crc32c_generic nf_tables nft_fwd_netdev \
+  crc32_generic rdma_rxe rdma_ucm |
   awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
   while read -r module; do
     cp "$module" "$root/modules"

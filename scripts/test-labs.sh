@@ -12,5 +12,8 @@ scripts/install-packages.sh python test labs browser
 
 GANGLION_DECISION_MODEL=$("$build/ganglion" pull)
 GANGLION_CAPTURES=${GANGLION_CAPTURES:-$PWD/../shared/captures}
+GANGLION_TEST_MODEL=$("$build/ganglion" pull HuggingFaceTB/SmolLM2-135M-Instruct)
+GANGLION_OLLAMA=$(scripts/find-ollama.sh "$build")
+export GANGLION_TEST_MODEL GANGLION_OLLAMA
 export GANGLION_DECISION_MODEL GANGLION_CAPTURES GANGLION_BUILD=$build
 "$tools/venv/bin/pytest" -q -rs tests/labs "$@"

@@ -7,6 +7,6 @@ target_link_libraries(test_support PUBLIC ganglion_base GTest::gtest)
 target_precompile_headers(test_support PRIVATE <gtest/gtest.h>)
 target_compile_options(test_support PRIVATE -O0)
 
-foreach(room base llm models packets nic rules agent troubleshoot steer defend serve datagram live study cli)
+foreach(room base llm models packets nic rules agent troubleshoot steer defend serve datagram live remote study cli)
   add_subdirectory(${room})
 endforeach()

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/judge_options.h"
+#include "cli/links/link_options.h"
 #include "cli/model_argument.h"
 #include "cli/operate/agent_client.h"
 #include "cli/operate/event_printer.h"
@@ -14,6 +15,7 @@
 #include "serve/api/front_end.h"
 #include "serve/operate/control.h"
 #include "serve/operate/model_counsel.h"
+#include "serve/remote/links.h"
 
 namespace ganglion::cli::run_command {
 namespace {
@@ -29,6 +31,7 @@ struct Arguments {
   std::string decision_timeout;
   int64_t queues = 0;
   JudgeOptions judge;
+  LinkOptions links;
   std::string listen;
   bool anonymous_network = false;
   bool no_api = false;
@@ -76,6 +79,7 @@ Result<Config> read_config(const Arguments& arguments) {
     (settings.*list).insert((settings.*list).end(), (flags.*list).begin(), (flags.*list).end());
   }
   GANGLION_TRY(settings.check());
+  GANGLION_TRY(arguments.links.apply_to(config.get<remote::LinkSettings>()));
   if (settings.state.empty()) {
     GANGLION_ASSIGN(settings.state, default_state_dir());
   }
@@ -104,6 +108,7 @@ std::unique_ptr<serve::ModelCounsel> load_model(JudgeOptions judge, const AgentS
 // All that `serve` offers over HTTP, and the agent's routes.
 class Api {
  public:
+  explicit Api(remote::Links& links) : links_(links) {}
   ~Api() { finish_chores(); }
 
   Status start(Config& config, const serve::Operated& operated) {
@@ -117,9 +122,10 @@ class Api {
       started = serve::Scheduler::start(service, *catalog_);
     }).join();
     GANGLION_ASSIGN(scheduler_, std::move(started));
-    GANGLION_ASSIGN(http_,
-                    serve::HttpFrontEnd::start(server, service.registry, *scheduler_, *catalog_,
-                                               agent_routes(operated, lookups_, changes_)));
+    std::vector<serve::Route> routes = agent_routes(operated, lookups_, changes_);
+    routes.push_back(links_.route());
+    GANGLION_ASSIGN(http_, serve::HttpFrontEnd::start(server, service.registry, *scheduler_,
+                                                      *catalog_, std::move(routes)));
     return {};
   }
 
@@ -135,8 +141,10 @@ class Api {
   void finish_chores() {
     lookups_.finish();
     changes_.finish();
+    links_.finish_requests();
   }
 
+  remote::Links& links_;
   serve::Chores lookups_{1};
   serve::Chores changes_{1};
   std::unique_ptr<models::Catalog> catalog_;
@@ -167,6 +175,9 @@ Status operate(const Arguments& arguments, Config& config, agent::live::Counsel*
   GANGLION_ASSIGN(
       const rules::Allowlist allowed,
       agent::live::allowlist_from(arguments.flags.allow_from, arguments.flags.allow_to));
+  GANGLION_ASSIGN(const auto links, remote::Links::open(config.get<remote::LinkSettings>(),
+                                                        {counsel, settings.decision_timeout,
+                                                         settings.decision_cache}));
   EventPrinter printer;
   const auto print = [&](std::string json, std::string text) {
     printer.print(arguments.json ? std::move(json) : std::move(text));
@@ -174,14 +185,14 @@ Status operate(const Arguments& arguments, Config& config, agent::live::Counsel*
   GANGLION_ASSIGN(const auto agent, Agent::open(config,
                                                 {arguments.config, settings.notes, settings.goals,
                                                  settings.allowlist, allowed},
-                                                counsel, print));
+                                                counsel, print, agent::job_kinds(), links.get()));
   GANGLION_TRY(nic::stay_off(packet_cpus));
   GANGLION_TRY(agent->start());
   // A connection of their own, so that an operator's long query holds up no decision.
   GANGLION_ASSIGN(const auto memory, agent::memory::Memory::open(settings.state));
   const serve::Operated operated{memory.get(), agent.get()};
   GANGLION_ASSIGN(auto control, serve::ControlSocket::open(settings.state, operated));
-  Api api;
+  Api api(*links);
   if (const Status status = settings.serves_api ? api.start(config, operated) : Status();
       !status.ok()) {
     // Ollama may have the usual port, and that is no reason to leave the network unguarded.
@@ -259,6 +270,8 @@ const Registration kRun([] {
         &arguments->print_config}},
       [arguments] { return run(*arguments); }};
   arguments->judge.declare(command.options);
+  arguments->links.declare_asking(command.options);
+  arguments->links.declare_advising(command.options);
   return command;
 });
 

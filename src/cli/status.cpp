@@ -11,14 +11,39 @@ std::string count_of(const Fields& fields, std::string_view key) {
   return with_commas(static_cast<uint64_t>(fields.integer(key).value_or(0)));
 }
 
+void show_links(const Fields& status) {
+  for (const Fields& remote : status.objects("remotes")) {
+    print_line(fmt::format("Remote {}: {}, {:.1f} ms a question; {} answered, {} late, {} failed",
+                           remote.text("name"), remote.text("state"),
+                           remote.number("answer_ms").value_or(0), count_of(remote, "answered"),
+                           count_of(remote, "late"), count_of(remote, "failed")));
+  }
+  if (!status.has("fleet")) return;
+  const Fields fleet = status.object("fleet");
+  print_line(fmt::format("Fleet: {} as {}; {} reports sent, {} waiting, {} heard; {} known attacks",
+                         fleet.flag("connected") == true ? "joined" : "cut off", fleet.text("name"),
+                         count_of(fleet, "sent"), count_of(fleet, "unsent"),
+                         count_of(fleet, "heard"), count_of(fleet, "suggestions")));
+  for (const Fields& report : fleet.objects("latest")) {
+    const std::string kind = report.text("kind");
+    print_line(fmt::format("Heard from {}: episode {} {}{}", report.text("agent"),
+                           report.integer("episode").value_or(0), report.text("type"),
+                           kind.empty() ? "" : ", " + kind + " at " + report.text("target")));
+  }
+}
+
 void show_running(const Fields& status) {
   print_line(fmt::format("Running for {:.0f} s as process {}, in {} mode{}.",
                          status.number("uptime_seconds").value_or(0),
                          status.integer("pid").value_or(0), status.text("mode"),
                          status.flag("paused") == true ? " until `ganglion rules resume`" : ""));
   const std::string model = status.text("model");
-  print_line(
-      fmt::format("Model: {}{}", model, model == "ready" ? "" : ", so the heuristic decides"));
+  const std::vector<Fields> remotes = status.objects("remotes");
+  const bool has_remote = std::any_of(remotes.begin(), remotes.end(),
+                                      [](const Fields& one) { return one.text("state") == "up"; });
+  const char* stand_in = has_remote ? ", so a remote decides" : ", so the heuristic decides";
+  print_line(fmt::format("Model: {}{}", model, model == "ready" ? "" : stand_in));
+  show_links(status);
   print_line(fmt::format("Jobs: {}", joined(status.texts("jobs"), ", ")));
   const std::vector<std::string> protect = status.texts("protect");
   print_line("Protects: " + (protect.empty() ? "every address" : joined(protect, ", ")));

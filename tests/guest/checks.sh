@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What needs a PCI bus, an IOMMU, psample or flower. scripts/test-guest.sh runs this in its guest.
+# What needs a PCI bus, an IOMMU, psample, flower or soft-RoCE. scripts/test-guest.sh runs this in its guest.
 set -euo pipefail
 [[ -f /test/checks.sh && -f /busybox ]] || { echo "This rebinds devices: run make test-guest." >&2; exit 1; }
 model=$1
@@ -119,5 +119,31 @@ step "unbinding"
 ganglion devices unbind $far >out
 has "Driver    e1000e" out
 [[ -e /sys/class/net/eth1 ]]
+
+step "an agent asks a Ganglion over soft-RoCE"
+echo "127.0.0.1 localhost" >/etc/hosts
+mkdir /etc/libibverbs.d
+echo "driver rxe" >/etc/libibverbs.d/rxe.driver
+ip link add roce type veth peer name roce-peer
+ip address add 10.7.0.1/24 dev roce
+ip link set roce-peer up
+ip link set roce up
+rdma link add rxe0 type rxe netdev roce
+echo "agent: {decision: {timeout: 60}}" >slow.yaml
+start listening ganglion serve --config slow.yaml --advise-model "$model" --threads 1 \
+  --rdma-listen 10.7.0.1:11436 --rdma-key-file key
+ganglion run --interface lo --state state --no-api --no-model \
+  --remote rdma://10.7.0.1:11436 --rdma-key-file key >out &
+agent=$!
+until grep -q ' remote_' out; do
+  kill -0 "$agent"
+  sleep 0.5
+done
+has "remote_up: rdma://10.7.0.1:11436 answers" out
+rdma statistic show link rxe0/1 | tee out
+grep -Eq 'rcvd_pkts [1-9]' out
+kill -TERM "$agent"
+wait "$agent"
+finish
 
 echo "All guest checks passed in $SECONDS s"

@@ -51,6 +51,7 @@ TEST(MemoryFile, Version1Opens) {
   const auto memory = must(Memory::open(dir.path()));
   const serve::Fields episode = fields(must(memory->episodes_json({})).at(0));
   EXPECT_EQ(episode.text("target"), "10.10.10.10");
+  EXPECT_EQ(episode.text("decided_where"), "local");
   EXPECT_EQ(episode.objects("attempts").at(0).flag("helped"), true);
   EXPECT_EQ(episode.objects("feedback").at(0).text("comment"), "well done");
   EXPECT_EQ(must(rules::rule_from_label(must(memory->own_rules()).at(0).label)).action,

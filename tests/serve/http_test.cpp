@@ -6,6 +6,7 @@
 #include "rig.h"
 #include "serve/http/request_parser.h"
 #include "serve/operate/operations.h"
+#include "serve/remote/links.h"
 
 namespace ganglion::serve {
 namespace {
@@ -227,7 +228,9 @@ TEST(OpenApi, DescribesExactlyTheRoutesAndTheirPermissions) {
   const Operated nothing;
   Chores chores(1);
   Rig rig;
-  rig.listen(agent_routes(nothing, chores, chores));
+  std::vector<Route> routes = agent_routes(nothing, chores, chores);
+  routes.push_back(must(remote::Links::open({}, {}))->route());
+  rig.listen(routes);
   std::set<std::string> served;
   for (const Route& route : rig.http->routes()) {
     std::vector<std::string> names;

@@ -116,6 +116,12 @@ Concern concern_from(const Wave& wave, const Decision& decision, const Situation
   concern.decision_ms = decision.milliseconds;
   concern.explanation = explain(wave.incident.evidence, wave.plan.plan, decision);
   for (const Note* note : decision.notes) concern.notes.push_back(note->text);
+  if (const auto& known = wave.recognised) {
+    concern.recognised_from = known->agent;
+    concern.explanation += fmt::format(
+        " Agent {} stopped its like in its episode {}, with rules that pass the twin here too.",
+        known->agent, known->episode);
+  }
   if (concern.stance == Stance::kTell) return concern;
 
   if (concern.stance == Stance::kAct && concern.remedies.front().name != name(decision.choice)) {
@@ -147,25 +153,41 @@ void own_up_to_unread_note(std::string& explanation) {
   if (at != std::string::npos) explanation.replace(at, kUnsure.size(), "The heuristic cannot tell");
 }
 
+bool is_flood_with_no_double(const Evidence& evidence) {
+  const Vector lead = evidence.lead();
+  // A crowd's requests, a burst of lookups, or connections older than the agent look like these.
+  const bool has_innocent_double = is_session(lead) || lead == Vector::kStrayTcp ||
+                                   lead == Vector::kLookup || lead == Vector::kStream;
+  return is_flood(lead) && !has_innocent_double &&
+         diagnose_by_rule(evidence) <= Diagnosis::kCarpetBombing;
+}
+
 }  // namespace
 
 bool may_be_unmistakable(const Evidence& evidence) {
   constexpr double kLeastRate = 1000;
   constexpr double kTimesTheAlarm = 5;
-  const Vector lead = evidence.lead();
-  // A crowd's requests, a burst of lookups, or connections older than the agent look like these.
-  const bool has_innocent_double = is_session(lead) || lead == Vector::kStrayTcp ||
-                                   lead == Vector::kLookup || lead == Vector::kStream;
-  const double usual = std::max<double>(traits(lead).threshold.rate,
+  const double usual = std::max<double>(traits(evidence.lead()).threshold.rate,
                                         4 * evidence.baseline_packets_per_second.value_or(0));
-  return is_flood(lead) && !has_innocent_double &&
-         diagnose_by_rule(evidence) <= Diagnosis::kCarpetBombing &&
+  return is_flood_with_no_double(evidence) &&
          evidence.peak_packets_per_second >= std::max(kLeastRate, kTimesTheAlarm * usual);
 }
 
+bool may_be_judged_at_once(const Incident& incident) {
+  constexpr size_t kPacketsToMineFrom = 64;
+  const Evidence& evidence = incident.evidence;
+  const double usual = evidence.baseline_packets_per_second.value_or(0);
+  return is_flood_with_no_double(evidence) && !traits(evidence.lead()).may_be_innocent &&
+         incident.attack.size() >= kPacketsToMineFrom &&
+         evidence.peak_packets_per_second >= 20 * usual;
+}
+
 bool is_unmistakable(const Evidence& evidence, const Plan& plan, bool is_early) {
+  return may_be_unmistakable(evidence) && has_clear_remedy(evidence, plan, is_early);
+}
+
+bool has_clear_remedy(const Evidence& evidence, const Plan& plan, bool is_early) {
   constexpr double kLeastRemoved = 0.8;
-  if (!may_be_unmistakable(evidence)) return false;
   const Choice choice = choose_by_rule(diagnose_by_rule(evidence), plan);
   const bool could_be_clients =
       evidence.lead() == Vector::kSyn && traits_of(evidence).has_tcp_options;
@@ -175,7 +197,7 @@ bool is_unmistakable(const Evidence& evidence, const Plan& plan, bool is_early) 
 }
 
 Status Counsel::follow_notes(Situation& situation) {
-  readings_.trust_keywords(situation.model() == nullptr);
+  readings_.trust_keywords(situation.local_model() == nullptr);
   const uint64_t version = situation.notes_version();
   if (std::exchange(notes_version_, version) == version) return {};
   return readings_.load(situation.notes());
@@ -186,7 +208,7 @@ Judge* Counsel::model(Situation& situation, int64_t now) const {
 }
 
 void Counsel::prepare(Situation& situation, int64_t now) {
-  Judge* judge = model(situation, now);
+  Judge* judge = now >= rests_until_ ? situation.local_model() : nullptr;
   if (judge != nullptr && !readings_.read_next(*judge).ok()) rests_until_ = now + kRestAfterFailure;
 }
 

@@ -9,7 +9,12 @@ namespace ganglion::agent::defend {
 // On an early sighting that takes a drop: SYNs that need a challenge may be a crowd that is slow
 // to answer.
 bool is_unmistakable(const Evidence& evidence, const Plan& plan, bool is_early);
-// The part of that which needs no plan.
+// Whether a flood that the fleet knows may be judged before its senders have had time to prove
+// real.
+bool may_be_judged_at_once(const Incident& incident);
+// Whether the twin all but stops the incident, by a drop or, unless it is early, a challenge.
+bool has_clear_remedy(const Evidence& evidence, const Plan& plan, bool is_early);
+// The part of being unmistakable that needs no plan.
 bool may_be_unmistakable(const Evidence& evidence);
 
 // Decides on waves: by reflex, by the model, or by the heuristic in its place.

@@ -2,6 +2,7 @@
 
 #include "agent/defend/counsel.h"
 #include "agent/defend/inputs.h"
+#include "agent/defend/recognise.h"
 #include "agent/notes/relevance.h"
 #include "agent/reason/heuristic.h"
 #include "base/metrics.h"
@@ -79,7 +80,8 @@ class Defence final : public Job {
     const int64_t unix_ns = situation.unix_ns();
     const int64_t before = std::exchange(now_, kClockStart + clock_.advance(unix_ns));
     GANGLION_TRY(counsel_.follow_notes(situation));
-    inputs_.gather(unix_ns, now_, waves_);
+    suggestions_ = situation.suggestions();
+    inputs_.gather(unix_ns, now_, waves_, suggestions());
     waves_.update_rates(seconds_between(before, now_));
     const Stopwatch stopwatch;
     std::optional<Sighting> sighting;
@@ -125,7 +127,12 @@ class Defence final : public Job {
   Status take_up(Sighting& sighting, Lookout& lookout, Situation& situation) {
     Incident& incident = sighting.incident;
     const Evidence& evidence = incident.evidence;
-    if (sighting.is_early && !may_be_unmistakable(evidence)) return {};
+    const bool may_be_known = !sighting.is_early || may_be_judged_at_once(incident);
+    const Suggestion* suggestion = may_be_known ? recognise(suggestions(), incident) : nullptr;
+    if (sighting.is_early && suggestion == nullptr &&
+        (sighting.is_on_sight || !may_be_unmistakable(evidence))) {
+      return {};
+    }
     const Diagnosis diagnosis = diagnose_by_rule(evidence);
     if (diagnosis == Diagnosis::kHttpFlood && clients_come_and_go(incident)) return {};
     const std::string subject = subject_by_rule(evidence);
@@ -142,7 +149,9 @@ class Defence final : public Job {
       return {};
     }
     LivePlan plan = plan_for(incident, lookout, situation);
-    const bool is_clear = is_unmistakable(evidence, plan.plan, sighting.is_early);
+    const bool is_clear = suggestion != nullptr
+                              ? has_clear_remedy(evidence, plan.plan, sighting.is_early)
+                              : is_unmistakable(evidence, plan.plan, sighting.is_early);
     if (sighting.is_early && !is_clear) return {};
     lookout.dismiss(sighting);
     Wave* wave = waves_.add(!incident.found_by_source && is_flood(evidence.lead()));
@@ -151,6 +160,7 @@ class Defence final : public Job {
       return {};
     }
     begin(*wave, incident, subject);
+    if (suggestion != nullptr) wave->recognised = *suggestion;
     adopt(*wave, std::move(incident), std::move(plan));
     if (!is_clear || !settings_.reflex || counsel_.model(situation, now_) == nullptr) return {};
     GANGLION_ASSIGN(const auto reflex, counsel_.reflex(*wave, situation));
@@ -280,6 +290,10 @@ class Defence final : public Job {
     }
   }
 
+  std::span<const Suggestion> suggestions() const {
+    return suggestions_ ? std::span(*suggestions_) : std::span<const Suggestion>();
+  }
+
   int64_t quiet_period() const {
     return static_cast<int64_t>(settings_.quiet_period.count() * nic::kSecond);
   }
@@ -288,6 +302,7 @@ class Defence final : public Job {
   Inputs inputs_;
   Waves waves_;
   Counsel counsel_;
+  Suggestions suggestions_;  // As of this review.
   CaptureClock clock_;
   int64_t now_ = kClockStart;
   std::deque<std::tuple<std::string, int64_t, int64_t>> ended_;  // Key, time and patience.

@@ -39,7 +39,8 @@ void Inputs::see(const nic::Export& message) {
   }
 }
 
-void Inputs::gather(int64_t unix_ns, int64_t now, Waves& waves) {
+void Inputs::gather(int64_t unix_ns, int64_t now, Waves& waves,
+                    std::span<const Suggestion> suggestions) {
   constexpr double kMostSecondsOnFlows = 0.05;
   const Stopwatch stopwatch;
   int64_t flows_reach = unix_ns - flow_delay_;
@@ -53,7 +54,7 @@ void Inputs::gather(int64_t unix_ns, int64_t now, Waves& waves) {
     break;
   }
   for (size_t index = 0; index < lookouts_.size(); ++index)
-    lookouts_[index].gather(index == kFlowInput ? flows_reach : unix_ns, now, waves);
+    lookouts_[index].gather(index == kFlowInput ? flows_reach : unix_ns, now, waves, suggestions);
 }
 
 std::vector<std::pair<std::string_view, uint64_t>> Inputs::losses() {

@@ -17,7 +17,7 @@ class Inputs {
   void see(std::span<const nic::Frame> frames) { lookouts_.front().see(frames); }
   void see(const nic::Export& message);
 
-  void gather(int64_t unix_ns, int64_t now, Waves& waves);
+  void gather(int64_t unix_ns, int64_t now, Waves& waves, std::span<const Suggestion> suggestions);
   std::deque<Lookout>& lookouts() { return lookouts_; }
   // What was lost to a full table, by the table's name.
   std::vector<std::pair<std::string_view, uint64_t>> losses();

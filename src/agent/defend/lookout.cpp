@@ -1,5 +1,6 @@
 #include "agent/defend/lookout.h"
 
+#include "agent/defend/recognise.h"
 #include "agent/perceive/conclude.h"
 
 namespace ganglion::agent::defend {
@@ -89,7 +90,8 @@ void Lookout::see(std::span<const nic::FlowSlice> slices) {
   perception_.observe_flows(slices);
 }
 
-void Lookout::gather(int64_t unix_ns, int64_t now, Waves& waves) {
+void Lookout::gather(int64_t unix_ns, int64_t now, Waves& waves,
+                     std::span<const Suggestion> suggestions) {
   std::unique_lock lock(mutex_);
   Harvest harvest = perception_.harvest(unix_ns);
   lock.unlock();
@@ -99,14 +101,14 @@ void Lookout::gather(int64_t unix_ns, int64_t now, Waves& waves) {
   }
   for (Harvest::Claim& claim : harvest.claims) {
     std::erase_if(claim.packets, [&](const Observation& o) { return waves.witness(o, true, now); });
-    if (!claim.packets.empty()) add(std::move(claim), now);
+    if (!claim.packets.empty()) add(std::move(claim), now, suggestions);
   }
   std::erase_if(suspicions_, [&](const auto& entry) {
     return now - entry.second.last_packet > patience_for(entry.second.episode).horizon;
   });
 }
 
-void Lookout::add(Harvest::Claim claim, int64_t now) {
+void Lookout::add(Harvest::Claim claim, int64_t now, std::span<const Suggestion> suggestions) {
   // Ids rise, and there are twice as many places as open episodes.
   if (suspicions_.size() == kMaxSuspicions && !suspicions_.contains(claim.episode.id))
     suspicions_.erase(suspicions_.begin());
@@ -118,6 +120,8 @@ void Lookout::add(Harvest::Claim claim, int64_t now) {
     suspicion.early_look = std::min(suspicion.early_look, now + kEarlyLook);
     suspicion.looks = 0;
   }
+  suspicion.is_familiar =
+      patience.is_flood && suspicion.looks == 0 && looks_familiar(suggestions, claim.packets);
   // An alarm that does not hold is tried again, more and more rarely.
   suspicion.next_look =
       std::min(suspicion.next_look, now + patience.wait * std::min(suspicion.looks + 1, 4));
@@ -126,7 +130,9 @@ void Lookout::add(Harvest::Claim claim, int64_t now) {
 
 bool Lookout::look(int64_t now, bool only_early, const Waves& waves,
                    std::optional<Sighting>& sighting) {
-  const auto due = [&](const Suspicion& s) { return only_early ? s.early_look : s.next_look; };
+  const auto due = [&](const Suspicion& s) {
+    return !only_early ? s.next_look : s.is_familiar ? std::min(now, s.early_look) : s.early_look;
+  };
   // Floods first, and then whichever has waited longest.
   const auto rank = [&](const Suspicion& s) {
     return std::tuple(due(s) > now, !patience_for(s.episode).is_flood, due(s));
@@ -137,11 +143,13 @@ bool Lookout::look(int64_t now, bool only_early, const Waves& waves,
   if (first == suspicions_.end() || due(first->second) > now) return false;
 
   Suspicion& suspicion = first->second;
-  (only_early ? suspicion.early_look : suspicion.next_look) = INT64_MAX;
+  const bool is_on_sight = only_early && suspicion.early_look > now;
+  suspicion.is_familiar = false;
+  if (!is_on_sight) (only_early ? suspicion.early_look : suspicion.next_look) = INT64_MAX;
   suspicion.looks += only_early ? 0 : 1;
   sighting.reset();
   if (auto incident = judge(suspicion, now, only_early, waves))
-    sighting = {*std::move(incident), first->first, only_early};
+    sighting = {*std::move(incident), first->first, only_early, is_on_sight};
   return true;
 }
 

@@ -15,6 +15,8 @@ struct Sighting {
   uint64_t episode = 0;
   // It rests on a flood's first tenth of a second, in which a real client may not have answered.
   bool is_early = false;
+  // It is earlier still, for looking like an attack that the fleet knows, and holds only if it is.
+  bool is_on_sight = false;
 };
 
 // Watches one kind of input. Packet threads only count, and share a lock with the job's thread for
@@ -29,7 +31,7 @@ class Lookout {
   void see(std::span<const nic::FlowSlice> slices);
 
   // Takes in what has come. The input has reached `unix_ns`, which is `now` on the job's clock.
-  void gather(int64_t unix_ns, int64_t now, Waves& waves);
+  void gather(int64_t unix_ns, int64_t now, Waves& waves, std::span<const Suggestion> suggestions);
   // Judges one episode that is due. Returns false if none is.
   bool look(int64_t now, bool only_early, const Waves& waves, std::optional<Sighting>& sighting);
   // The sighting has been dealt with, so its packets are not judged again.
@@ -55,9 +57,10 @@ class Lookout {
     int64_t next_look = INT64_MAX;
     int64_t last_packet = 0;
     int looks = 0;
+    bool is_familiar = false;  // Its latest packets are, so it is looked at without waiting.
   };
 
-  void add(Harvest::Claim claim, int64_t now);
+  void add(Harvest::Claim claim, int64_t now, std::span<const Suggestion> suggestions);
   std::optional<Incident> judge(Suspicion& suspicion, int64_t now, bool is_early,
                                 const Waves& waves);
 

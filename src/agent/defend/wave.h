@@ -19,6 +19,7 @@ struct Wave {
   LivePlan plan;
   Concern concern;  // As last raised. It has no kind until then.
   std::optional<Outcome> outcome;
+  std::optional<Suggestion> recognised;  // What it was known by, from the fleet.
 
   bool needs_decision = true;
   bool awaits_model = false;  // The heuristic stood in for a model that failed to answer.

@@ -37,7 +37,8 @@ std::string_view model_phase(const Counsel* counsel) {
 }  // namespace
 
 Result<std::unique_ptr<Agent>> Agent::open(Config& config, const SiteFiles& files, Counsel* counsel,
-                                           EventSink sink, const std::vector<JobKind>& kinds) {
+                                           EventSink sink, const std::vector<JobKind>& kinds,
+                                           Outside* outside) {
   const AgentSettings& settings = config.get<AgentSettings>();
   const rules::Settings& rule_settings = config.get<rules::Settings>();
   if (settings.interfaces.empty() && settings.collect.empty()) {
@@ -52,6 +53,7 @@ Result<std::unique_ptr<Agent>> Agent::open(Config& config, const SiteFiles& file
   GANGLION_ASSIGN(agent->lock_, claim_folder(settings.state));
   GANGLION_ASSIGN(agent->memory_, memory::Memory::open(settings.state));
   agent->journal_ = std::make_unique<Journal>(*agent->memory_, std::move(sink));
+  agent->outside_ = outside;
   GANGLION_ASSIGN(agent->inputs_, Inputs::open(settings, rule_settings));
   const std::vector<std::string> interfaces =
       settings.enforce_on.empty() ? agent->inputs_->interfaces() : settings.enforce_on;
@@ -60,8 +62,8 @@ Result<std::unique_ptr<Agent>> Agent::open(Config& config, const SiteFiles& file
   };
   agent->loop_ = std::make_unique<Loop>(settings, interfaces, open_enforcer, *agent->memory_,
                                         *agent->journal_);
-  const Desk::Office office{*agent->loop_, *agent->site_, *agent->memory_, *agent->journal_,
-                            counsel};
+  const Desk::Office office{*agent->loop_,    *agent->site_, *agent->memory_,
+                            *agent->journal_, counsel,       outside};
   JobSetup setup{.config = config,
                  .ports = agent->inputs_->ports(),
                  .is_wire = !settings.wire.empty(),
@@ -81,12 +83,17 @@ Result<std::unique_ptr<Agent>> Agent::open(Config& config, const SiteFiles& file
 }
 
 Status Agent::start() {
+  if (outside_ != nullptr) {
+    GANGLION_TRY(outside_->start(settings_.state));
+    journal_->call_witness([this](const Event& event) { return outside_->witness(event); });
+  }
   Result<std::vector<Place>> places = loop_->start(site_->allowlist());
   if (!places.ok()) loop_->stop();
   GANGLION_ASSIGN(places_, std::move(places));
   pulses_.emplace_back("tend", kTendPeriod, [this] { tend(); });
   pulses_.emplace_back("site", kTendPeriod / 4, [this] {
     follow_model();
+    tell_news();
     (void)site_->reload(*loop_, *journal_, false);
   });
   std::vector<Job*> jobs;
@@ -119,6 +126,12 @@ void Agent::announce(const std::string& url) {
       .add_if_any("url", url);
   journal_->tell(std::move(event), message);
   awaits_model_ = counsel_ != nullptr;
+  is_announced_ = true;
+}
+
+void Agent::tell_news() {
+  if (outside_ == nullptr || !is_announced_) return;
+  for (Outside::News& news : outside_->news()) journal_->tell(std::move(news.event), news.message);
 }
 
 void Agent::follow_model() {
@@ -173,6 +186,7 @@ JsonObject Agent::status() {
   if (counsel_ != nullptr && counsel_->state().phase == Counsel::Phase::kFailed) {
     problems.push_back(counsel_->state().failure);
   }
+  if (outside_ != nullptr) outside_->describe(json, problems);
   loop_->describe(json.raw("problems", json_strings(problems)));
   return json;
 }

@@ -10,10 +10,12 @@ namespace ganglion::agent::live {
 // the rules. Thread-safe, apart from start() and stop().
 class Agent {
  public:
-  // Fails if another agent has the state folder. `config` and `counsel` must outlive the agent.
+  // Fails if another agent has the state folder. `config`, `counsel` and `outside` must outlive the
+  // agent.
   static Result<std::unique_ptr<Agent>> open(Config& config, const SiteFiles& files,
                                              Counsel* counsel, EventSink sink,
-                                             const std::vector<JobKind>& kinds = job_kinds());
+                                             const std::vector<JobKind>& kinds = job_kinds(),
+                                             Outside* outside = nullptr);
   // NOLINTNEXTLINE(bugprone-exception-escape): each Result is checked before it is read.
   ~Agent() { (void)stop(); }
 
@@ -35,9 +37,11 @@ class Agent {
   Agent(const AgentSettings& settings, Counsel* counsel) : settings_(settings), counsel_(counsel) {}
   void tend();
   void follow_model();
+  void tell_news();
 
   const AgentSettings& settings_;
   Counsel* counsel_;
+  Outside* outside_ = nullptr;
   Descriptor lock_;
   std::unique_ptr<memory::Memory> memory_;
   std::unique_ptr<Journal> journal_;
@@ -49,6 +53,7 @@ class Agent {
   Stopwatch running_;
   std::optional<Stopwatch> trimmed_;
   std::atomic<bool> awaits_model_{false};
+  std::atomic<bool> is_announced_{false};
   std::list<Pulse> pulses_;
 };
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "agent/live/counsel.h"
+#include "agent/live/hearing.h"
+#include "agent/live/outside.h"
 #include "agent/live/site.h"
-#include "agent/reason/prompt_judge.h"
 
 namespace ganglion::agent::live {
 
 // One job, with all that the loop lends it. For the job's own thread.
-class Desk final : public Situation, private PromptJudge {
+class Desk final : public Situation {
  public:
   struct Office {
     Loop& loop;
@@ -15,6 +15,7 @@ class Desk final : public Situation, private PromptJudge {
     memory::Memory& memory;
     Journal& journal;
     Counsel* counsel;  // Null with no model.
+    Outside* outside = nullptr;
   };
 
   // Gives the job the baselines that it last saved.
@@ -29,7 +30,11 @@ class Desk final : public Situation, private PromptJudge {
   int64_t unix_ns() const override { return nic::unix_time_ns(); }
   std::span<const Note> notes() const override { return *notes_; }
   uint64_t notes_version() const override { return notes_version_; }
-  Judge* model() override { return has_model_ ? this : nullptr; }
+  Judge* model() override { return has_model_ ? &anywhere_ : nullptr; }
+  Judge* local_model() override { return has_local_model_ ? &here_ : nullptr; }
+  Suggestions suggestions() override {
+    return office_.outside != nullptr ? office_.outside->suggestions() : nullptr;
+  }
   std::vector<Precedent> precedents(const Concern& concern) override {
     return office_.loop.precedents(name_, concern);
   }
@@ -38,7 +43,6 @@ class Desk final : public Situation, private PromptJudge {
   rules::Allowlist allowlist() const override { return office_.loop.allowlist(); }
 
  private:
-  Result<Belief> answer(const Prompt& prompt) override;
   void refresh();
 
   std::string name_;
@@ -47,10 +51,12 @@ class Desk final : public Situation, private PromptJudge {
   Site::Notes notes_;
   uint64_t notes_version_ = 0;
   bool has_model_ = false;
+  bool has_local_model_ = false;
   std::string without_model_;
-  // Of the model's answers since the last decision.
-  size_t computed_ = 0;
-  size_t cached_ = 0;
+  Counsel* router_;      // Null with no remote.
+  Testimony testimony_;  // Since the last decision.
+  Hearing here_;
+  Hearing anywhere_;
   Stopwatch saved_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -56,6 +57,8 @@ struct Concern {
   std::vector<std::string> notes;  // Those that the decision rests on.
   bool is_over = false;            // The event has ended, so what was done about it may be undone.
   std::string training_case;       // The questions that were put, as `ganglion cases` writes them.
+  std::string decided_where = "local";  // Or the remotes whose answers it rests on.
+  std::string recognised_from;          // The agent whose suggestion passed the twin.
 };
 
 // How a remedy fared in a similar episode.
@@ -65,6 +68,15 @@ struct Precedent {
   std::optional<bool> operator_agreed;
   std::string comment;  // What the operator wrote about it, if it had the same target.
 };
+
+// Rules that stopped an attack at another agent. They help to recognise it, and are never placed.
+struct Suggestion {
+  std::string agent;
+  int64_t episode = 0;
+  std::string kind;
+  std::vector<rules::Rule> rules;
+};
+using Suggestions = std::shared_ptr<const std::vector<Suggestion>>;
 
 // What the loop lends a job for one call.
 class Situation {
@@ -77,6 +89,10 @@ class Situation {
   virtual uint64_t notes_version() const = 0;
   // Null with no model. It answers with an error once it is too slow, and the heuristic decides.
   virtual Judge* model() = 0;
+  // The same, but it never asks another machine. For work that no decision waits on.
+  virtual Judge* local_model() { return model(); }
+  // Newest first; null with no fleet.
+  virtual Suggestions suggestions() { return nullptr; }
   // Newest first.
   virtual std::vector<Precedent> precedents(const Concern& concern) = 0;
   // Whether some back end would take the step.

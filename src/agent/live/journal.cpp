@@ -24,6 +24,7 @@ Event::Event(std::string event_name) : name(std::move(event_name)), time_ns(nic:
 Event::Event(std::string event_name, const memory::Episode& about) : Event(std::move(event_name)) {
   const Concern& concern = about.concern;
   episode = about.id;
+  record = &about;
   subject = fmt::format(" #{} {} {}", episode, concern.kind, concern.target);
   json.add("episode", episode)
       .add("job", about.job)
@@ -33,6 +34,7 @@ Event::Event(std::string event_name, const memory::Episode& about) : Event(std::
 }
 
 void Journal::tell(Event event, std::string_view message) {
+  if (witness_) tolerate(witness_(event), "fleet");
   std::string json = event.json.add("message", message).str();
   tolerate(memory_.audit(event.time_ns, event.name, event.episode, json), "memory");
   Counter("ganglion_agent_events_total", "What the agent did", {{"event", event.name}}).add();

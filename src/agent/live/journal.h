@@ -14,6 +14,7 @@ struct Event {
   std::string name;
   int64_t time_ns = 0;
   int64_t episode = 0;
+  const memory::Episode* record = nullptr;  // That episode's, until the event has been told.
   std::string subject;
   JsonObject json;
 };
@@ -26,6 +27,8 @@ class Journal {
  public:
   Journal(memory::Memory& memory, EventSink sink) : memory_(memory), sink_(std::move(sink)) {}
 
+  // `witness` then gets each event first. Call it before any is told.
+  void call_witness(std::function<Status(const Event&)> witness) { witness_ = std::move(witness); }
   void tell(Event event, std::string_view message);
   // For a failure that the agent works on through. It is counted, and logged at most once a minute
   // for each `part`. Returns whether all was well.
@@ -34,6 +37,7 @@ class Journal {
  private:
   memory::Memory& memory_;
   EventSink sink_;
+  std::function<Status(const Event&)> witness_;
   std::mutex mutex_;
   std::map<std::string, int64_t> warned_ns_;
 };

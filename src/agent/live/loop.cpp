@@ -128,6 +128,8 @@ void Loop::announce(const Open& open) {
   Event event("decided", episode);
   event.json.add("stance", memory::stance_name(concern.stance))
       .add("decided_by", concern.decided_by)
+      .add("decided_where", concern.decided_where)
+      .add_if_any("recognised_from", concern.recognised_from)
       .add_if_any("without_model", episode.without_model)
       .raw("confidence", memory::number_or_null(concern.confidence))
       .add("decision_ms", concern.decision_ms)
@@ -135,7 +137,8 @@ void Loop::announce(const Open& open) {
       .raw("evidence", json_strings(concern.evidence))
       .raw("notes", json_strings(concern.notes))
       .raw("remedies", memory::remedies_json(concern.remedies));
-  const std::string why = episode.without_model.empty() ? "" : " (" + episode.without_model + ")";
+  std::string why = episode.without_model.empty() ? "" : " (" + episode.without_model + ")";
+  if (concern.decided_where != "local") why += " at " + concern.decided_where;
   journal_.tell(std::move(event),
                 fmt::format("{}, by the {}{}. {}", memory::stance_name(concern.stance),
                             concern.decided_by, why, concern.explanation));

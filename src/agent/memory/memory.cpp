@@ -88,14 +88,17 @@ Status Memory::save(const Episode& episode) {
                 json_strings(c.notes),
                 remedies_json(c.remedies),
                 prefix_column(episode),
-                cases_of(c.training_case)};
+                cases_of(c.training_case),
+                c.decided_where};
   const std::lock_guard lock(mutex_);
   return database_.transact([&]() -> Status {
     // Not REPLACE, which would take the feedback with it.
     GANGLION_TRY(database_.run(
         "INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, "
-        "?15, ?16, ?17, ?18, ?19, iif(json_valid(?20), ?20, '[]')) ON CONFLICT (id) DO UPDATE SET "
-        "kind = ?4, target = ?5, ended_ns = ?7, outcome = ?8, stance = ?9, decided_by = ?10, "
+        "?15, ?16, ?17, ?18, ?19, iif(json_valid(?20), ?20, '[]'), ?21) ON CONFLICT (id) DO UPDATE "
+        "SET "
+        "decided_where = ?21, kind = ?4, target = ?5, ended_ns = ?7, outcome = ?8, stance = ?9, "
+        "decided_by = ?10, "
         "without_model = ?11, confidence = ?12, decision_ms = ?13, explanation = ?14, traits = "
         "?15, evidence = ?16, notes = ?17, remedies = ?18, prefixes = ?19, cases = excluded.cases",
         row));

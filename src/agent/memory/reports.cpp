@@ -29,7 +29,8 @@ std::string episode_object() {
   return fmt::format(
       "json_object('version', 1, 'episode', id, 'job', job, 'key', key, 'kind', kind, 'target', "
       "target, 'started', {}, 'ended', {}, 'outcome', outcome, 'stance', stance, 'decided_by', "
-      "decided_by, 'without_model', nullif(without_model, ''), 'confidence', confidence, "
+      "decided_by, 'decided_where', decided_where, 'without_model', nullif(without_model, ''), "
+      "'confidence', confidence, "
       "'decision_ms', decision_ms, 'explanation', explanation, 'traits', json(traits), 'evidence', "
       "json(evidence), 'notes', json(notes), 'remedies', json(remedies), 'attempts', json(({})), "
       "'feedback', json(({})), 'cases', json(cases))",

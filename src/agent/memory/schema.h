@@ -7,7 +7,7 @@ namespace ganglion::agent::memory {
 
 // Step N takes a file from version N to N + 1. Never change one that has been released: add one.
 // Times are nanoseconds since the Unix epoch, and lists are JSON.
-constexpr std::array<std::string_view, 1> kMigrations{R"(
+constexpr std::array<std::string_view, 2> kMigrations{R"(
 CREATE TABLE episodes (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   job TEXT NOT NULL, key TEXT NOT NULL, kind TEXT NOT NULL, target TEXT NOT NULL,
@@ -37,6 +37,9 @@ CREATE TABLE baselines (job TEXT PRIMARY KEY, saved_ns INTEGER NOT NULL, data BL
 CREATE TABLE audit (
   id INTEGER PRIMARY KEY AUTOINCREMENT, time_ns INTEGER NOT NULL, event TEXT NOT NULL,
   episode INTEGER, json TEXT NOT NULL);
+)",
+                                                      R"(
+ALTER TABLE episodes ADD COLUMN decided_where TEXT NOT NULL DEFAULT 'local';
 )"};
 
 }  // namespace ganglion::agent::memory

@@ -98,6 +98,7 @@ Status http_stream(const HttpRequest& request, const BodySink& sink) {
   };
   add_header("Authorization: Bearer ", request.bearer_token);
   add_header("Accept: ", request.accept);
+  add_header("Content-Type: ", request.json_body.empty() ? "" : "application/json");
   Transfer transfer{handle, sink, request.from_byte};
   std::array<char, CURL_ERROR_SIZE> detail{};
   curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());

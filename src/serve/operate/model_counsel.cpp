@@ -3,9 +3,20 @@
 #include <condition_variable>
 #include <deque>
 
+#include "base/stopwatch.h"
 #include "serve/schedule/lru_cache.h"
 
 namespace ganglion::serve {
+namespace {
+
+std::string key_of(const agent::Prompt& prompt) {
+  std::string key = fmt::format("{} {} {} {}{}", static_cast<int>(prompt.matter),
+                                prompt.stem.size(), prompt.text.size(), prompt.stem, prompt.text);
+  for (const std::string_view option : prompt.options) key += fmt::format("\n{}", option);
+  return key;
+}
+
+}  // namespace
 
 struct ModelCounsel::Shared {
   struct Question {
@@ -30,6 +41,7 @@ struct ModelCounsel::Shared {
       if (is_stopping) return;
       const std::shared_ptr<Question> question = running = waiting.front();
       waiting.pop_front();
+      began = {};
       lock.unlock();
       Result<agent::Belief> belief = (*judge)->answer(question->prompt);
       // Even a late answer is kept, for the next time that the question is put.
@@ -39,6 +51,7 @@ struct ModelCounsel::Shared {
       }
       lock.lock();
       question->answer = std::move(belief);
+      pace += (began.seconds() - pace) / 2;
       running.reset();
       changed.notify_all();
     }
@@ -51,6 +64,8 @@ struct ModelCounsel::Shared {
   State state;
   std::deque<std::shared_ptr<Question>> waiting;  // At most one for each thread that asks.
   std::shared_ptr<Question> running;
+  Stopwatch began;  // The latest question.
+  double pace = 0;  // Seconds for one of late.
   bool is_stopping = false;
 };
 
@@ -73,10 +88,18 @@ ModelCounsel::State ModelCounsel::state() const {
   return shared_->state;
 }
 
+Seconds ModelCounsel::expected(const agent::Prompt& prompt) const {
+  // A model that is passed over for being slow must get another chance.
+  constexpr double kPaceHoldsSeconds = 30;
+  if (shared_->cache.has(key_of(prompt))) return {};
+  const std::lock_guard lock(shared_->mutex);
+  const double since = shared_->began.seconds();
+  if (!shared_->running) return Seconds(since < kPaceHoldsSeconds ? shared_->pace : 0);
+  return Seconds(std::max(shared_->pace, since) * static_cast<double>(shared_->waiting.size() + 2));
+}
+
 Result<ModelCounsel::Answer> ModelCounsel::ask(const agent::Prompt& prompt) {
-  std::string key = fmt::format("{} {} {} {}{}", static_cast<int>(prompt.matter),
-                                prompt.stem.size(), prompt.text.size(), prompt.stem, prompt.text);
-  for (const std::string_view option : prompt.options) key += fmt::format("\n{}", option);
+  std::string key = key_of(prompt);
   if (const auto known = shared_->cache.find(key)) return Answer{*known, true};
 
   const auto question =

@@ -23,6 +23,7 @@ class ModelCounsel final : public agent::live::Counsel {
 
   State state() const override;
   Result<Answer> ask(const agent::Prompt& prompt) override;
+  Seconds expected(const agent::Prompt& prompt) const override;
 
  private:
   struct Shared;

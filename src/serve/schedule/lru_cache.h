@@ -32,6 +32,12 @@ class LruCache {
     return found->second->value;
   }
 
+  // It counts as no use.
+  bool has(std::string_view key) const {
+    const std::lock_guard lock(mutex_);
+    return index_.contains(key);
+  }
+
   // Replaces any value of that key. One that is larger than the whole cache is not kept.
   void put(std::string key, std::shared_ptr<Value> value, size_t bytes) {
     constexpr size_t kOverhead = 256;

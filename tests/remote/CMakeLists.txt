@@ -1,0 +1,2 @@
+ganglion_tests(remote ganglion_serve test_packets)
+ganglion_fuzzers(ganglion_serve)
