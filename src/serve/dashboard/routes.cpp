@@ -1,5 +1,7 @@
 #include "serve/dashboard/routes.h"
 
+#include <numeric>
+
 #include "agent/live/agent.h"
 #include "serve/dashboard/history.h"
 #include "serve/dashboard/page.h"
@@ -14,16 +16,23 @@ class Recorder {
  public:
   explicit Recorder(const live::Agent* agent) {
     if (agent == nullptr) return;
-    pulse_.emplace("history", Seconds(1), [this, agent] { history_.record(read(*agent)); });
+    pulse_.emplace("history", Seconds(1.0 / kBeatsPerSecond), [this, agent] { beat(*agent); });
   }
 
   const History& history() const { return history_; }
 
  private:
+  static constexpr size_t kBeatsPerSecond = 10;
+
+  void beat(const live::Agent& agent) {
+    dropped_.at(beats_ % dropped_.size()) = agent.dropped();
+    if (beats_++ % kBeatsPerSecond == 0) history_.record(read(agent));
+  }
+
   Reading read(const live::Agent& agent) const {
     Reading now{.steady_seconds = running_.seconds(),
                 .unix_seconds = static_cast<double>(nic::unix_time_ns()) / nic::kSecond,
-                .dropped = agent.dropped()};
+                .dropped = std::reduce(dropped_.begin(), dropped_.end()) / dropped_.size()};
     for (const nic::Port* port : agent.inputs().ports()) {
       const nic::PortCounters counters = port->counters();
       now.packets += static_cast<double>(counters.received);
@@ -38,6 +47,10 @@ class Recorder {
 
   History history_;
   Stopwatch running_;
+  size_t beats_ = 0;
+  // The loop counts drops twice a second, so a second may hold one of its steps or three. The mean
+  // of the last half second rises evenly.
+  std::array<double, kBeatsPerSecond / 2> dropped_{};
   std::optional<live::Pulse> pulse_;
 };
 
