@@ -185,7 +185,7 @@ def remember(state, count):
     rules = [{"action": HOSTILE, "filter": HOSTILE}]
     remedy = {"name": HOSTILE, "predicted_relief": 1, "prediction": HOSTILE, "rules": rules}
     texts = ("job", "key", "kind", "target", "outcome", "decided_by", "without_model")
-    row = dict.fromkeys((*texts, "explanation"), HOSTILE)
+    row = dict.fromkeys((*texts, "explanation", "decided_where"), HOSTILE)
     row |= dict.fromkeys(("traits", "evidence", "notes"), json.dumps([HOSTILE + "x" * 300]))
     row |= {"started_ns": time.time_ns(), "ended_ns": time.time_ns(), "decision_ms": 250}
     row |= {"stance": "act", "remedies": json.dumps([remedy]), "prefixes": "[]", "cases": "[]"}
@@ -207,9 +207,11 @@ def test_a_long_hostile_memory_and_an_agent_that_goes_and_returns(lab, desk, bro
     browser.see("#banners", "The agent did not answer")
     browser.see("header", "Disconnected")
     remember(lab.folder / "state", 60)
-    lab.agent(desk, *flags)
+    lab.agent(desk, *flags, "--remote", "http://127.0.0.1:8001")  # Where nothing listens.
     assert browser.see(".incident .explanation") == HOSTILE
-    assert not browser.texts("#banners *")
+    browser.see(".choice", f"answered at {HOSTILE}")
+    browser.see("#agent", "0 answered")
+    assert "did not answer" not in browser.texts("#banners")[0]
     assert browser.run("() => document.activeElement.value") == "half a quest"
     assert len(browser.texts(".incident")) == 25
     for count in (50, 60):

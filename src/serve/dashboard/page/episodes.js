@@ -77,6 +77,7 @@ function fromEpisode(episode, events, mirror) {
   const proposal = mirror.status.proposals.find((one) => one.episode === id);
   const decisions = events.filter(({ event }) => event === "decided")
     .map((event) => ({ unix: event.unix, ms: event.decision_ms, by: event.decided_by }));
+  const sharedBy = events.find((event) => event.recognised_from)?.recognised_from;
   const choices = { act: remedyName(episode.remedies[0]?.name ?? "act"), ask: "Ask the operator", tell: "Only report it" };
   return {
     id: String(id),
@@ -88,7 +89,8 @@ function fromEpisode(episode, events, mirror) {
     state: proposal ? WAITING : stateOf(episode.outcome),
     choice: choices[episode.stance],
     decidedBy: episode.decided_by,
-    remark: episode.without_model,
+    remark: present([episode.without_model, episode.decided_where !== "local" && `answered at ${episode.decided_where}`,
+      sharedBy && `recognised from ${sharedBy}`]).join(" · "),
     confidence: episode.confidence,
     decisionMs: episode.decision_ms,
     decisions: decisions.length > 0 ? decisions : [{ unix: start, ms: episode.decision_ms, by: episode.decided_by }],

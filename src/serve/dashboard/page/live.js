@@ -64,6 +64,8 @@ function agentFacts(status) {
     facts([
       ...[...status.ports, ...status.collectors].map((input) =>
         [input.name, `${whole(input.received)} received, ${whole(input.lost)} lost`]),
+      ...(status.remotes ?? []).map(({ name, state, answered }) => [`Remote ${name}`, `${state}, ${whole(answered)} answered`]),
+      status.fleet && ["Fleet", `${status.fleet.connected ? "joined" : "cut off"} as ${status.fleet.name}`],
       ["Jobs", status.jobs.join(", ")],
       ["Notes and goals", whole(status.notes)],
       ["Allowlist", allowed === 1 ? "1 prefix" : `${whole(allowed)} prefixes`],
