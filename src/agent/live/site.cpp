@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace ganglion::agent::live {
@@ -19,16 +20,13 @@ bool is_regular(const std::string& path) {
 
 Result<rules::Allowlist> parse_allowlist(std::string_view text) {
   rules::Allowlist allowlist;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view whole = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(whole.size() + 1, text.size()));
-    std::string_view line = trimmed(whole.substr(0, whole.find('#')));
-    if (line.empty()) continue;
+  TypedLines lines(text);
+  while (const std::optional<std::string> whole = lines.next()) {
+    std::string_view line = trimmed(std::string_view(*whole).substr(0, whole->find('#')));
     const std::string_view word = line.substr(0, line.find_first_of(" \t"));
     if (word == "from" || word == "to") line = trimmed(line.substr(word.size()));
     const auto prefix = nic::Prefix::parse(printable(line.substr(0, 80)));
-    GANGLION_TRY(prefix.status().within(fmt::format("line {}", number)));
+    GANGLION_TRY(prefix.status().within(fmt::format("line {}", lines.number())));
     (word == "to" ? allowlist.destinations : allowlist.sources).push_back(*prefix);
     if (allowlist.sources.size() + allowlist.destinations.size() > rules::kMaxAllowed) {
       return invalid("the allowlist holds at most {} prefixes", rules::kMaxAllowed);

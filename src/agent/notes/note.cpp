@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace ganglion::agent {
@@ -191,18 +192,15 @@ std::string Mention::to_string() const {
 Result<std::vector<Note>> parse_notes(std::string_view text) {
   if (text.find('\0') != kNone) return invalid("it is not plain text; save it as UTF-8");
   std::vector<Note> notes;
-  for (size_t line = 1; !text.empty(); ++line) {
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view content = trimmed(text.substr(0, end));
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
-    if (content.empty() || content.front() == '#') continue;
-    if (content.size() > kMaxNoteBytes) {
+  TypedLines lines(text);
+  while (const std::optional<std::string> content = lines.next()) {
+    const size_t line = lines.number();
+    if (content->size() > kMaxNoteBytes) {
       return invalid("line {} is longer than the limit of {} bytes", line, kMaxNoteBytes);
     }
     if (notes.size() == kMaxNotes)
       return invalid("it has more than the limit of {} notes", kMaxNotes);
-    Note& note = notes.emplace_back(Note{line, printable(content)});
+    Note& note = notes.emplace_back(Note{line, printable(*content)});
     GANGLION_TRY(NoteReader(note).read().within(fmt::format("line {}", line)));
   }
   return notes;
