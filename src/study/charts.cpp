@@ -71,7 +71,7 @@ bool add_published(const ChartKind& kind, BarChart::Group& group) {
 BarChart chart_of(const ChartKind& kind, const Results& results) {
   auto conditions = results.conditions;
   BarChart chart{kind.title,
-                 fmt::format("On {}; {} threads for each local server; answers of up to {} tokens",
+                 fmt::format("On {}; threads for each local server: {}; answers of up to {} tokens",
                              conditions["machine"], conditions["threads"], results.tokens),
                  kind.unit, kind.scale};
   for (const Cell& cell : results.cells) {

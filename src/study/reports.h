@@ -4,7 +4,7 @@
 
 namespace ganglion::study {
 
-// "2.31 ± 0.05", or "unknown". `scale` multiplies the figures.
+// "2.31 ± 0.05", "under 0.01" or "unknown". `scale` multiplies the figures.
 std::string interval_text(const std::optional<Interval>& interval, int decimals, double scale = 1);
 
 std::string text_report(const Results& results);

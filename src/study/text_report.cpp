@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "study/reports.h"
@@ -81,7 +82,11 @@ std::string ratio_table(const Results& results) {
 
 std::string interval_text(const std::optional<Interval>& interval, int decimals, double scale) {
   if (!interval) return "unknown";
-  const std::string mean = fmt::format("{:.{}f}", interval->mean * scale, decimals);
+  const double last_digit = std::pow(10, -decimals);
+  // Rounding must not turn a little into nothing.
+  if (interval->mean > 0 && interval->mean * scale < last_digit / 2)
+    return fmt::format("under {:.{}f}", last_digit, decimals);
+  std::string mean = fmt::format("{:.{}f}", interval->mean * scale, decimals);
   if (!interval->high) return mean;
   return fmt::format("{} ± {:.{}f}", mean, (*interval->high - interval->mean) * scale, decimals);
 }

@@ -95,6 +95,7 @@ TEST(StudyReports, NeverShowTheUnknownAsZeroOrThePublishedAsMeasured) {
   EXPECT_TRUE(has(json_report(results), R"("remote_cpu_seconds":null)"));
   EXPECT_TRUE(has(summary_csv(results), "\"b\",partial,remote_cpu_seconds,0,,,,\n"));
   EXPECT_FALSE(has(summary_csv(results), "BlueField"));
+  EXPECT_EQ(interval_text(Interval{1, 0.001}, 2), "under 0.01");
   auto charts = charts_of(results);
   ASSERT_EQ(charts.size(), 4);
   EXPECT_TRUE(has(charts["cpu.svg"], "b, remote machine"));
