@@ -1,6 +1,9 @@
 # `make`, `make demo` and `make test` each install what they lack. CONTRIBUTING.md has the rest.
 BUILD ?= build
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
+# Only from the command line, since many environments set this name.
+ARCH :=
 
 # SANITIZE=1 builds with ASan and UBSan, in a folder of its own. Clang does so in half of GCC's time.
 ifeq ($(SANITIZE),1)
@@ -10,6 +13,7 @@ packages := fuzz
 endif
 
 .PHONY: all demo test test-arm test-guest test-oracles test-clients test-labs lint sanitize
+.PHONY: install package test-package test-fresh-root test-arm-binary
 .PHONY: test-programs fuzz train configure clean
 
 all: configure
@@ -17,6 +21,17 @@ all: configure
 
 demo: all
 	$(BUILD)/ganglion demo
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+ifeq ($(ARCH),arm64)
+package:
+	scripts/package-arm64.sh $(BUILD) $(CMAKE_FLAGS)
+else
+package: all
+	scripts/package.sh $(BUILD) $(BUILD) $(ARCH)
+endif
 
 test: test-programs
 	@scripts/install-packages.sh test
@@ -41,6 +56,16 @@ test-clients: all
 test-labs: all
 	scripts/test-labs.sh $(BUILD) $(LAB_FLAGS)
 
+test-package: package
+	scripts/test-package.sh $(BUILD)
+
+test-fresh-root: package
+	scripts/test-package.sh $(BUILD) fresh-root
+
+test-arm-binary: all
+	$(MAKE) package ARCH=arm64
+	scripts/test-package.sh $(BUILD) arm
+
 sanitize:
 	$(MAKE) test SANITIZE=1
 
@@ -58,4 +83,4 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm clients labs oracles sanitize lint fuzz train)
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,arm arm64 clients labs oracles sanitize lint fuzz train)

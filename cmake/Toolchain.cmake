@@ -22,6 +22,13 @@ if(GANGLION_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# The program is then a library itself, which packaging/self-contained/launcher.cpp loads.
+if(GANGLION_SELF_CONTAINED)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  set(CMAKE_SKIP_RPATH ON)
+  add_compile_options(-fno-semantic-interposition)
+endif()
+
 if(GANGLION_SANITIZE OR GANGLION_FUZZ)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
-# Installs whichever Debian or Ubuntu packages are missing for: build, test, labs, browser, arm, guest, lint, fuzz or python.
+# Installs whichever Debian or Ubuntu packages are missing for the given groups. --list only names them.
 set -euo pipefail
+
+only_list=false
+[[ ${1:-} != --list ]] || { only_list=true; shift; }
 
 packages=()
 for group in "${@:-}"; do
@@ -21,9 +24,20 @@ for group in "${@:-}"; do
     lint) packages+=(clang-format clang-tidy python3-venv) ;;
     fuzz) packages+=(clang libclang-rt-dev) ;;
     python) packages+=(openssl python3-venv) ;;
-    *) echo "usage: $0 build|test|labs|browser|arm|guest|lint|fuzz|python ..." >&2; exit 2 ;;
+    cross)
+      packages+=(clang cmake g++ ninja-build pkg-config qemu-user)
+      [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
+    package) packages+=(dpkg-dev) ;;
+    packaging-tests) packages+=(fish mandoc systemd zsh) ;;
+    fresh-root) packages+=(debootstrap systemd-container) ;;
+    *) echo "usage: $0 [--list] GROUP..., of: $(grep -oP '^    \K[a-z-]+(?=\))' "$0" | xargs)" >&2; exit 2 ;;
   esac
 done
+
+if $only_list; then
+  printf '%s\n' "${packages[@]}"
+  exit 0
+fi
 
 if ! command -v apt-get >/dev/null; then
   echo "No apt-get here, so these or their equivalents must be installed: ${packages[*]}" >&2

@@ -1,5 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(ganglion ${sources})
+if(GANGLION_SELF_CONTAINED)
+  add_library(ganglion MODULE ${sources})
+else()
+  add_executable(ganglion ${sources})
+endif()
 target_compile_definitions(ganglion PRIVATE GANGLION_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ganglion PRIVATE ganglion_serve ganglion_study CLI11::CLI11
   nlohmann_json::nlohmann_json)

@@ -8,7 +8,8 @@ set(xdp_sources ${xdp}/rules.bpf.c ${xdp}/packet.bpf.h ${xdp}/challenge.bpf.h ${
 set(xdp_object ${CMAKE_CURRENT_BINARY_DIR}/rules.bpf.o)
 add_custom_command(OUTPUT ${xdp_object} DEPENDS ${xdp_sources}
   COMMAND ${GANGLION_BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -Wall -Wextra
-    $<$<BOOL:${GANGLION_WERROR}>:-Werror> -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+    $<$<BOOL:${GANGLION_WERROR}>:-Werror>
+    -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
     -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -c ${xdp}/rules.bpf.c -o ${xdp_object}
   COMMAND_EXPAND_LISTS VERBATIM)
 

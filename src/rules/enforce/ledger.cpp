@@ -1,5 +1,6 @@
 #include "rules/enforce/ledger.h"
 
+#include "rules/enforce/kinds.h"
 #include "rules/enforce/printed.h"
 
 namespace ganglion::rules {
@@ -90,7 +91,11 @@ class Ledger final : public BackEnd {
   static constexpr std::string_view kNoSparing = "a rule that would take packets of the allowlist";
 
   Result<Book> load() const {
-    GANGLION_ASSIGN(const std::string text, read_if_there(path_));
+    const Kind* kind = kind_named(place_.back_end());
+    const bool calls_peer =
+        kind != nullptr && kind->expiry == Expiry::kReaper && !kind->is_on_kernel_interface;
+    GANGLION_ASSIGN(const std::string text,
+                    calls_peer ? read_if_trusted(path_) : read_if_there(path_));
     Result<Book> book = Book::parse(text);
     return book.ok() ? std::move(book) : book.status().within(path_);
   }

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <tuple>
 
 #include "base/atomic_file.h"
 #include "base/file.h"
@@ -32,8 +33,18 @@ uint64_t namespace_number() {
   return space.st_ino;
 }
 
+// Under systemd the folder is the service's, which must be able to use what root has just made.
+void give_to_folders_owner(const Descriptor& made) {
+  struct stat root {};
+  if (!made.valid() || geteuid() != 0 || stat(kRunRoot, &root) != 0 || root.st_uid == 0) return;
+  std::ignore = fchown(made.get(), root.st_uid, root.st_gid);
+}
+
 Result<Descriptor> open_lock(const std::string& path) {
-  Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  constexpr int kFlags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
+  Descriptor lock(open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0600));
+  give_to_folders_owner(lock);
+  if (!lock.valid() && errno == EEXIST) lock = Descriptor(open(path.c_str(), kFlags));
   if (!lock.valid()) return errno_failure("rules need root: cannot open " + path);
   return lock;
 }
@@ -43,7 +54,9 @@ Result<Descriptor> open_lock(const std::string& path) {
 Result<std::string> run_folder() {
   std::string folder = fmt::format("{}/{}", kRunRoot, namespace_number());
   for (const char* path : {kRunRoot, folder.c_str()}) {
-    if (mkdir(path, 0700) != 0 && errno != EEXIST) {
+    if (mkdir(path, 0700) == 0) {
+      give_to_folders_owner(Descriptor(open(path, O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)));
+    } else if (errno != EEXIST) {
       return errno_failure(fmt::format("rules need root: cannot make {}", path));
     }
   }
@@ -59,9 +72,10 @@ int64_t boot_time_ns(Seconds from_now) {
 // Not an AtomicFile: these end with the boot, so waiting for a disk would only delay a rule.
 Status replace_file(const std::string& path, std::string_view content) {
   const std::string draft = path + "~";
-  const Descriptor file(
-      open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
-  if (!file.valid()) return errno_failure("cannot create " + path);
+  unlink(draft.c_str());  // A dead writer's may be another user's.
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  // The folder keeps others out. The file stays its writer's, for read_if_trusted().
+  if (!file.valid() || fchmod(file.get(), 0644) != 0) return errno_failure("cannot create " + path);
   GANGLION_TRY(
       write_all(file, {reinterpret_cast<const uint8_t*>(content.data()), content.size()}, path));
   if (std::rename(draft.c_str(), path.c_str()) != 0) return errno_failure("cannot write " + path);
@@ -72,6 +86,17 @@ Result<std::string> read_if_there(const std::string& path) {
   Result<std::string> text = read_file(path, size_t{64} << 20);
   if (text.status().code() == Code::kNotFound) return std::string();
   return text;
+}
+
+Result<std::string> read_if_trusted(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+  if (!file.valid() && errno == ENOENT) return std::string();
+  struct stat facts {};
+  if (!file.valid() || fstat(file.get(), &facts) != 0) return errno_failure("cannot open " + path);
+  if (facts.st_uid != 0 && facts.st_uid != geteuid()) {
+    return failure(Code::kSystem, "user {0} made these rules; use sudo -u '#{0}'", facts.st_uid);
+  }
+  return read_if_there(fmt::format("/proc/self/fd/{}", file.get()));
 }
 
 Result<Descriptor> claim(const std::string& path) {

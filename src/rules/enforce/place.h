@@ -18,6 +18,9 @@ int64_t boot_time_ns(Seconds from_now = {});
 Status replace_file(const std::string& path, std::string_view content);
 // Empty if there is no such file.
 Result<std::string> read_if_there(const std::string& path);
+// The same for a file that names a program to run or a peer to call. It must be ours or root's, so
+// that the service's user cannot have root do either.
+Result<std::string> read_if_trusted(const std::string& path);
 
 // A lock that says "I am alive" and ends with its holder. Code::kMismatch if another has it.
 Result<Descriptor> claim(const std::string& path);

@@ -18,6 +18,8 @@
 namespace ganglion::rules {
 namespace {
 
+constexpr timespec kReaperTick{0, 100'000'000};
+
 bool has_own_reaper = false;
 
 Result<std::string> reaper_lock() {
@@ -87,10 +89,9 @@ class Visitor {
 
 // Returns whether it was told to stop. Otherwise nothing was left to wait for.
 Result<bool> keep_watch(const sigset_t& signals) {
-  constexpr timespec kTick{0, 100'000'000};
   std::map<std::string, Visitor> visitors;
   while (true) {
-    const bool must_stop = sigtimedwait(&signals, nullptr, &kTick) > 0;
+    const bool must_stop = sigtimedwait(&signals, nullptr, &kReaperTick) > 0;
     GANGLION_ASSIGN(const std::vector<Place> places, Place::all_with(".due"));
     for (const Place& place : places) {
       Visitor& visitor = visitors[place.file("")];
@@ -115,6 +116,17 @@ Status serve_as_reaper(const std::string& path, Descriptor lock, const sigset_t&
     if (!again.ok()) return {};
     lock = *std::move(again);
   }
+}
+
+// Returns the signals that stop it.
+sigset_t prepare_to_reap() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  openlog("ganglion-reaper", LOG_PID | LOG_PERROR, LOG_DAEMON);
+  return signals;
 }
 
 // Keeps nothing of its starter's open but `kept`, which becomes descriptor 3.
@@ -148,12 +160,7 @@ Status reap(bool detach) {
   GANGLION_ASSIGN(const std::string path, reaper_lock());
   Result<Descriptor> lock = claim(path);
   if (!lock.ok()) return lock.status().code() == Code::kMismatch ? Status() : lock.status();
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  openlog("ganglion-reaper", LOG_PID | LOG_PERROR, LOG_DAEMON);
+  const sigset_t signals = prepare_to_reap();
   if (!detach) return serve_as_reaper(path, *std::move(lock), signals);
 
   const pid_t child = fork();
@@ -162,6 +169,20 @@ Status reap(bool detach) {
   // Until it has left our process group, a signal to that would take it too.
   for (int tries = 0; tries < 5000 && getsid(child) != child; ++tries) usleep(200);
   return {};
+}
+
+Status reap_until_stopped() {
+  GANGLION_ASSIGN(const std::string path, reaper_lock());
+  const sigset_t signals = prepare_to_reap();
+  Result<Descriptor> lock = claim(path);
+  for (; lock.status().code() == Code::kMismatch; lock = claim(path)) {
+    if (sigtimedwait(&signals, nullptr, &kReaperTick) > 0) return {};
+  }
+  GANGLION_TRY(lock.status());
+  while (true) {
+    GANGLION_ASSIGN(const bool was_stopped, keep_watch(signals));
+    if (was_stopped) return {};
+  }
 }
 
 }  // namespace ganglion::rules

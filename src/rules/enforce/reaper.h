@@ -18,4 +18,7 @@ Status start_reaper();
 // rules that depend on it, since nothing else would.
 Status reap(bool detach);
 
+// The same for a service manager: waits until any other reaper has left, and stays until SIGTERM.
+Status reap_until_stopped();
+
 }  // namespace ganglion::rules

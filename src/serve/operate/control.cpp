@@ -1,6 +1,7 @@
 #include "serve/operate/control.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -60,6 +61,14 @@ Result<std::string> receive_whole(const Descriptor& socket, size_t limit) {
     text.append(piece.data(), std::max<ssize_t>(size, 0));
   }
   return invalid("the message is over {} bytes", limit);
+}
+
+// Root also looks for the one that systemd runs, as the package's user.
+bool is_our_agent(uid_t owner) {
+  if (owner == geteuid()) return true;
+  if (geteuid() != 0) return false;
+  const passwd* service = getpwnam("ganglion");
+  return service != nullptr && service->pw_uid == owner;
 }
 
 }  // namespace
@@ -138,7 +147,7 @@ std::vector<std::string> running_agents() {
     const std::string path(line.substr(start + 1));
     // Anyone can bind such a name, so another user's is never taken for granted.
     struct stat facts {};
-    if (stat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid()) continue;
+    if (stat(path.c_str(), &facts) != 0 || !is_our_agent(facts.st_uid)) continue;
     folders.insert(path.substr(0, path.size() - kSocketName.size()));
   }
   return {folders.begin(), folders.end()};

@@ -28,7 +28,7 @@ class ControlSocket {
 // Empty if no agent runs there.
 Result<std::optional<std::string>> call_agent(const std::string& state_dir, std::string_view name,
                                               std::string_view request_json);
-// The state folders of this user's agents in this network namespace.
+// The state folders of this user's agents in this network namespace, and for root the service's.
 std::vector<std::string> running_agents();
 
 }  // namespace ganglion::serve

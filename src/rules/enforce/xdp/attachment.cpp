@@ -40,6 +40,8 @@ class Xdp final : public BackEnd {
     const Result<XdpProgram> ours = attached();
     if (ours.ok()) return ours->apply(change);
     if (ours.status().code() != Code::kNotFound) return ours.status().within(interface_.name);
+    // With CAP_BPF alone it could be attached, and then neither read nor removed.
+    if (!may_load_xdp()) return failure(Code::kSystem, "XDP rules need root or CAP_SYS_ADMIN");
     GANGLION_ASSIGN(const XdpProgram program, XdpProgram::load());
     GANGLION_TRY(program.apply(change));
     const auto attach = [&](uint32_t mode) {

@@ -217,6 +217,8 @@ Status XdpProgram::apply(const Change& change) const {
 }
 
 bool may_load_xdp() {
+  // No map has this id, but the kernel checks the capability first.
+  if (!Descriptor(bpf_map_get_fd_by_id(0)).valid() && errno == EPERM) return false;
   return Descriptor(bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, nullptr, 4, 4, 1, nullptr)).valid();
 }
 

@@ -36,7 +36,7 @@ class XdpProgram {
   size_t cpus_ = 0;
 };
 
-// Whether this process may use BPF at all.
+// Whether this process may load a program, and open it again by its id, which needs CAP_SYS_ADMIN.
 bool may_load_xdp();
 
 // These two work with anyone's program.

@@ -1,0 +1,22 @@
+# The libraries are static, so a program that uses them links what they use.
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(nlohmann_json)
+find_dependency(OpenSSL)
+find_dependency(PkgConfig)
+find_dependency(Threads)
+pkg_check_modules(pcre2 QUIET IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(prometheus QUIET IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(spdlog QUIET IMPORTED_TARGET spdlog)
+pkg_check_modules(utf8proc QUIET IMPORTED_TARGET libutf8proc)
+pkg_check_modules(yaml QUIET IMPORTED_TARGET yaml-cpp)
+
+foreach(ganglion_need pcre2 prometheus spdlog utf8proc yaml)
+  if(NOT TARGET PkgConfig::${ganglion_need})
+    set(ganglion_FOUND FALSE)
+    set(ganglion_NOT_FOUND_MESSAGE "pkg-config cannot find ${ganglion_need}, which Ganglion needs")
+    return()
+  endif()
+endforeach()
+
+include(${CMAKE_CURRENT_LIST_DIR}/ganglion-targets.cmake)
