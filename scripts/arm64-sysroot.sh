@@ -5,9 +5,9 @@ set -euo pipefail
 sysroot=$(realpath -m "$1")
 state=$sysroot/var/lib/apt
 
-# DPDK and libfabric load drivers that must match them, so a single file cannot carry them.
+# DPDK loads drivers that must match it, so a single file cannot carry it.
 mapfile -t packages < <(scripts/install-packages.sh --list build | grep -e '-dev$' |
-  grep -vE 'dpdk|fabric|gtest|pcap')
+  grep -vE 'dpdk|gtest|pcap')
 packages+=(libc6-dev libstdc++6)
 [[ $(cat "$state/unpacked" 2>/dev/null) != "${packages[*]}" ]] || exit 0
 

@@ -9,7 +9,8 @@ architecture=${3:-$(dpkg --print-architecture)}
 version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-root=$work/root
+root=$work/debian/ganglion
+mkdir -p "$root/DEBIAN"
 
 DESTDIR=$root cmake --install "$build" --prefix /usr --component program --strip >/dev/null
 gzip -9n "$root/usr/share/man/man1/ganglion.1"
@@ -21,7 +22,6 @@ if grep -q '^GANGLION_SELF_CONTAINED:BOOL=ON' "$build/CMakeCache.txt"; then
   install "$root/usr/bin/ganglion" "$out/ganglion_${version}_$architecture"
   cp "$root/usr/share/doc/ganglion/third-party-notices" "$out/ganglion_${version}_$architecture.notices"
 elif [[ $architecture == "$(dpkg --print-architecture)" ]]; then
-  mkdir "$work/debian"
   touch "$work/debian/control"
   libraries=$(cd "$work" && dpkg-shlibdeps --warnings=0 -O "$root/usr/bin/ganglion")
   libraries=${libraries#*=}
@@ -31,7 +31,6 @@ else
 fi
 
 size=$(du -sk "$root" | cut -f1)
-mkdir "$root/DEBIAN"
 install packaging/deb/{postinst,prerm,postrm} "$root/DEBIAN"
 install -m 644 packaging/deb/conffiles "$root/DEBIAN"
 sed "s/@version@/$version/; s/@architecture@/$architecture/; s/@size@/$size/; s/@libraries@/$libraries/" \
