@@ -4,7 +4,7 @@ set -euo pipefail
 build=$1
 
 scripts/install-packages.sh build lint
-mapfile -t sources < <(find src tests -name '*.cpp' | sort)
+mapfile -t sources < <(find src tests packaging -name '*.cpp' | sort)
 mapfile -t headers < <(find src tests -name '*.h' -o -name '*.bpf.c')
 clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"
 

@@ -141,7 +141,13 @@ TEST_P(Conformance, RulesExpireAfterTheirProcessIsKilledUnlessRenewed) {
                                 drop("dst host 10.0.0.2")};
   const std::vector<Frame> frames{udp_to("10.0.0.1"), udp_to("2001:db8::1"), udp_to("10.0.0.2")};
   const Seconds life(is("tc") ? 20 : 3);  // tc runs under emulation.
-  die_during([&] { return open().install(rules, life).ok(); });
+  const auto install = [&] { return open().install(rules, life).ok(); };
+  // A wire's threads run in this process, and may hold the allocator's lock across a fork.
+  if (is("wire")) {
+    ASSERT_TRUE(install());
+  } else {
+    die_during(install);
+  }
   const Stopwatch age;
   EXPECT_EQ(pass(frames), std::vector({false, false, false}));
 

@@ -86,8 +86,8 @@ if [ "$4" = ban ]; then { echo "$*"; cat; } >"$1"; else rm -f "$1"; fi
   std::string far_end() const {
     if (!is("bgp")) return output_of("cat " + folder_.path() + "/held/* 2>/dev/null; true");
     const std::string kind = is("flowspec") ? "-flowspec" : "";
-    return output_of(fmt::format("({0}{2}; {1}{2}) | grep '^\\*'; true", gobgp("global rib -a ipv4"),
-                                 gobgp("global rib -a ipv6"), kind));
+    return output_of(fmt::format("({0}{2}; {1}{2}) | grep '^\\*'; true",
+                                 gobgp("global rib -a ipv4"), gobgp("global rib -a ipv6"), kind));
   }
   ::testing::AssertionResult comes_to_hold(const std::vector<std::string>& words) const {
     std::string text;
