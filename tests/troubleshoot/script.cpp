@@ -76,20 +76,25 @@ void Script::fetch(double time, const Mishap& mishap, uint16_t port) {
     if (index != 2 || !(mishap.fills_hole || mishap.reorders)) segment(index);
     if (index == 3 && mishap.reorders) segment(2);
   }
-  for (double pause = 0.2; mishap.black_hole && pause < 4; pause *= 2) {
-    time += pause;
-    segment(0);
+  constexpr std::array kBackOff{0.2, 0.4, 0.8, 1.6, 3.2};
+  if (mishap.black_hole) {
+    for (const double pause : kBackOff) {
+      time += pause;
+      segment(0);
+    }
+    return;
   }
-  if (mishap.black_hole) return;
   time += mishap.round_trip;
   if (mishap.resends || mishap.fills_hole) {
     for (int count = 0; count < 4; ++count) say(true, kAck, 101, 1 + 2 * kSegment);
     segment(2);
     time += mishap.round_trip;
   }
-  for (double pause = 0.2; mishap.stalls && pause < 4; pause *= 2) {
-    say(true, kAck, 101, 1 + 10 * kSegment, 0, 0);
-    time += pause;
+  if (mishap.stalls) {
+    for (const double pause : kBackOff) {
+      say(true, kAck, 101, 1 + 10 * kSegment, 0, 0);
+      time += pause;
+    }
   }
   say(true, kAck | nic::tcp::kFin, 101, 1 + 10 * kSegment);
   say(false, kAck | nic::tcp::kFin, 1 + 10 * kSegment, 102);

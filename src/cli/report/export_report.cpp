@@ -111,6 +111,7 @@ std::string record_json(const nic::Export& message, const nic::ExportRecord& rec
 
 std::string record_text(const nic::ExportRecord& record) {
   std::vector<std::string> parts;
+  parts.reserve(record.flows.size());
   for (const nic::FlowRecord& flow : record.flows) {
     parts.push_back(fmt::format(
         "{} {}, {}, {} in {:.3f} s, 1:{}", time_of(flow.start_ns), packet_text(flow.packet),
