@@ -11,6 +11,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "base/atomic_file.h"
 #include "base/file.h"
@@ -146,14 +147,24 @@ Result<std::string> run_tool(std::vector<std::string> arguments, std::string_vie
 
 size_t peak_memory(pid_t process) { return status_field(std::to_string(process), "VmHWM:") * 1024; }
 
-size_t peak_memory_of_tree(pid_t process) {
-  size_t bytes = peak_memory(process);
+std::vector<pid_t> process_tree(pid_t root) {
+  std::multimap<size_t, pid_t> children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
     const std::string name = entry.path().filename();
-    if (status_field(name, "PPid:") == static_cast<size_t>(process))
-      bytes += peak_memory_of_tree(static_cast<pid_t>(status_field(name, "Pid:")));
+    if (is_digit(name.front())) children.emplace(status_field(name, "PPid:"), std::stoi(name));
   }
+  std::vector<pid_t> tree{root};
+  for (size_t next = 0; next < tree.size(); ++next) {
+    const auto [first, end] = children.equal_range(static_cast<size_t>(tree[next]));
+    for (auto child = first; child != end; ++child) tree.push_back(child->second);
+  }
+  return tree;
+}
+
+size_t peak_memory_of_tree(pid_t root) {
+  size_t bytes = 0;
+  for (const pid_t process : process_tree(root)) bytes += peak_memory(process);
   return bytes;
 }
 

@@ -30,10 +30,12 @@ Result<Finished> run_program(std::vector<std::string> arguments, std::string_vie
 Result<std::string> run_tool(std::vector<std::string> arguments, std::string_view input = {},
                              Seconds limit = Seconds(120));
 
+// A process, then every process below it.
+std::vector<pid_t> process_tree(pid_t root);
 // The most that a live process has had resident.
 size_t peak_memory(pid_t process);
 // The same, summed over it and every process below it.
-size_t peak_memory_of_tree(pid_t process);
+size_t peak_memory_of_tree(pid_t root);
 
 // The end of a log, for an error message.
 std::string last_line(std::string_view log);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/bench/ollama_peer.h"
 #include "cli/command.h"
+#include "cli/engine_options.h"
 #include "cli/model_argument.h"
 #include "llm/thread_pool.h"
 #include "models/hub/http.h"
@@ -228,8 +229,7 @@ const Registration kBenchServe([] {
        {"--clients", "Requests at once", &arguments->clients, false, 1, 64},
        {"--decode", "Tokens for each to generate", &arguments->tokens, false, 1, 400},
        {"--rounds", "Timed rounds", &arguments->rounds, false, 1, 1000},
-       {"-t,--threads", "0 uses every CPU allowed", &arguments->threads, false, 0,
-        llm::ThreadPool::kMaxThreads},
+       threads_option(arguments->threads),
        {"--json", "Print JSON", &arguments->json}},
       [arguments] { return run(*arguments); }};
 });

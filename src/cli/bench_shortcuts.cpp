@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/engine_options.h"
 #include "cli/model_argument.h"
 #include "models/shrink/quality.h"
 #include "models/shrink/sample_text.h"
@@ -58,8 +59,7 @@ const Registration kBenchShortcuts([] {
       "Measure what --kv-8bit and --shortlist change in a model's output",
       {{"MODEL", "A store name or a GGUF file (default: the default model)", &arguments->model},
        {"--text", "A UTF-8 file to read, in place of the built-in sample", &arguments->text},
-       {"-t,--threads", "0 uses every CPU allowed", &arguments->threads, false, 0,
-        llm::ThreadPool::kMaxThreads},
+       threads_option(arguments->threads),
        {"--json", "Print JSON", &arguments->json}},
       [arguments] { return run(*arguments); }};
 });

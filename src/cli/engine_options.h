@@ -5,6 +5,11 @@
 
 namespace ganglion::cli {
 
+inline Option threads_option(int64_t& threads) {
+  return {
+      "-t,--threads", "0 uses every CPU allowed", &threads, false, 0, llm::ThreadPool::kMaxThreads};
+}
+
 // The two shortcuts that can change a reply, and so are opt-in.
 
 inline Option byte_cache_option(llm::SessionOptions& options) {

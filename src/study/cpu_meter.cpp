@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <filesystem>
 #include <fstream>
 
 #include "base/cpu_count.h"
@@ -24,24 +23,6 @@ std::string field_of(const std::string& path, std::string_view key) {
     if (line.starts_with(key)) return std::string(trimmed(line.substr(line.find(':') + 1)));
   }
   return "";
-}
-
-std::vector<pid_t> family_of(pid_t root) {
-  std::multimap<pid_t, pid_t> children;
-  const auto number = [](const std::string& text) {
-    return static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10));
-  };
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    if (const pid_t process = number(entry.path().filename()); process > 0)
-      children.emplace(number(field_of(entry.path() / "status", "PPid:")), process);
-  }
-  std::vector<pid_t> family{root};
-  for (size_t next = 0; next < family.size(); ++next) {
-    const auto [first, end] = children.equal_range(family[next]);
-    for (auto child = first; child != end; ++child) family.push_back(child->second);
-  }
-  return family;
 }
 
 std::optional<double> cpu_seconds_of(pid_t process) {
@@ -67,7 +48,7 @@ std::optional<double> busy_seconds() {
 }  // namespace
 
 CpuMeter::CpuMeter(pid_t server) {
-  if (server > 0) processes_ = family_of(server);
+  if (server > 0) processes_ = process_tree(server);
   // Starts the peak afresh, so that it leaves out the loading of the model.
   for (const pid_t process : processes_)
     std::ofstream(fmt::format("/proc/{}/clear_refs", process)) << "5";

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/text_cursor.h"
 #include "models/ollama/go_functions.h"
 
 namespace ganglion::models::go {
@@ -14,7 +15,6 @@ using llm::jinja::Error;
 using llm::jinja::Value;
 
 constexpr size_t kMaxNesting = 64;
-constexpr std::string_view kSpace = " \t\r\n";
 
 Node literal(Value value) { return {Kind::kLiteral, {}, {}, std::move(value)}; }
 
@@ -29,9 +29,9 @@ size_t deeper(size_t depth) {
   return depth + 1;
 }
 
-class Parser {
+class Parser : TextCursor {
  public:
-  explicit Parser(std::string_view source) : rest_(source) {}
+  explicit Parser(std::string_view source) : TextCursor(source) {}
 
   Node parse_all() {
     Node root = block(0);
@@ -40,15 +40,6 @@ class Parser {
   }
 
  private:
-  std::string_view take(size_t count) {
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  bool accept(std::string_view text) {
-    return rest_.starts_with(text) && !take(text.size()).empty();
-  }
-  void skip_space() { take(rest_.find_first_not_of(kSpace)); }
   std::string_view peek_word() const {
     const auto is_word = [](char c) {
       return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_';
@@ -208,7 +199,6 @@ class Parser {
     return text;
   }
 
-  std::string_view rest_;
   std::string closer_;
 };
 

@@ -3,16 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/text_cursor.h"
 #include "llm/text/jinja/value.h"
 
 namespace ganglion::llm::jinja {
 namespace {
 
-constexpr std::string_view kSpace = " \t\r\n";
-
-class Lexer {
+class Lexer : TextCursor {
  public:
-  explicit Lexer(std::string_view source) : rest_(source) {
+  explicit Lexer(std::string_view source) : TextCursor(source) {
     if (rest_.ends_with('\n')) rest_.remove_suffix(1);
   }
 
@@ -26,16 +25,6 @@ class Lexer {
   }
 
  private:
-  std::string_view take(size_t count) {
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  bool accept(std::string_view text) {
-    return rest_.starts_with(text) && !take(text.size()).empty();
-  }
-  void skip_space() { take(rest_.find_first_not_of(kSpace)); }
-
   void read_text() {
     size_t end = rest_.find('{');
     while (end != std::string_view::npos && rest_.substr(end + 1, 1).find_first_of("{%#") != 0)
@@ -102,7 +91,6 @@ class Lexer {
     lexemes_.push_back({Lexeme::Kind::kString, std::move(text)});
   }
 
-  std::string_view rest_;
   std::vector<Lexeme> lexemes_;
   bool at_line_start_ = true;
 };
