@@ -19,6 +19,7 @@ for group in "${@:-}"; do
       [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu) ;;
     test) packages+=(ethtool exabgp gobgpd nftables openvswitch-switch softflowd tshark) ;;
     labs) packages+=(curl iperf3 iputils-ping nats-server procps tcpdump tcpreplay) ;;
+    long-labs) packages+=(prometheus) ;;
     browser) ! grep -qx ID=debian /etc/os-release || packages+=(chromium-headless-shell) ;;
     guest) packages+=(busybox-static cpio ibverbs-providers kmod qemu-system-x86) ;;
     lint) packages+=(clang-format clang-tidy python3-venv) ;;

@@ -7,6 +7,7 @@ shift
 tools=$build-labs
 
 scripts/install-packages.sh python test labs browser
+[[ " $* " != *" --full "* ]] || scripts/install-packages.sh long-labs
 [[ -d $tools/venv ]] || python3 -m venv "$tools/venv"
 "$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r tests/labs/requirements.txt
 
