@@ -24,4 +24,12 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
   return content;
 }
 
+Result<std::string> read_secret(const std::string& path) {
+  GANGLION_ASSIGN(const std::string content, read_file(path, 64 << 10));
+  const size_t start = content.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  const std::string_view secret = trimmed(std::string_view(content).substr(start));
+  if (secret.empty()) return invalid("{} is empty", path);
+  return std::string(secret);
+}
+
 }  // namespace ganglion

@@ -64,8 +64,9 @@ TEST(Keys, ComeFromAFileThatIsPrivateAndNeverReplaced) {
   const Key key = must(load_key(path));
   EXPECT_TRUE(fails_with(create_key_file(path), "exists"));
   EXPECT_EQ(must(load_key(dir.write("windows", "\xef\xbb\xbf" + hex(key) + "\r\n"))), key);
-  for (const std::string& bad : {std::string(), std::string("hunter2"), hex(key).substr(2),
-                                 hex(key) + "00", "zz" + hex(key).substr(2)}) {
+  EXPECT_TRUE(fails_with(load_key(dir.write("blank", "\n")).status(), "blank is empty"));
+  for (const std::string& bad :
+       {std::string("hunter2"), hex(key).substr(2), hex(key) + "00", "zz" + hex(key).substr(2)}) {
     EXPECT_TRUE(fails_with(load_key(dir.write("bad", bad)).status(), "64 hexadecimal digits"));
   }
 }

@@ -1,5 +1,6 @@
 #include <nats/nats.h>
 
+#include "base/file.h"
 #include "base/metrics.h"
 #include "base/text.h"
 #include "serve/fleet/bus.h"
@@ -56,7 +57,7 @@ std::string_view data_of(const Held<natsMsg>& message) {
 int64_t milliseconds(Seconds time) { return static_cast<int64_t>(time.count() * 1e3); }
 
 Status set_credentials(natsOptions* options, const std::string& path) {
-  GANGLION_ASSIGN(const std::string secret, remote::read_secret(path));
+  GANGLION_ASSIGN(const std::string secret, read_secret(path));
   const std::string doing = "use the credentials in " + path;
   if (secret.find("BEGIN NATS USER JWT") != std::string::npos)
     return checked(natsOptions_SetUserCredentialsFromFiles(options, path.c_str(), nullptr), doing);

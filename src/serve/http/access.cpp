@@ -33,8 +33,7 @@ Result<std::string> secret_of(const TokenSettings& token) {
   if (token.token.empty() == token.token_file.empty())
     return invalid("each needs either a token or a token_file");
   if (token.token_file.empty()) return token.token;
-  GANGLION_ASSIGN(const std::string content, read_file(token.token_file, 2 * kMaxTokenBytes));
-  return std::string(trimmed(content));
+  return read_secret(token.token_file);
 }
 
 bool matches_any(const std::vector<std::string>& patterns, const std::string& text) {

@@ -1,6 +1,7 @@
 #include "serve/remote/links.h"
 
 #include "base/environment.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "serve/fleet/member.h"
 #include "serve/http/chores.h"

@@ -1,6 +1,5 @@
 #include "serve/remote/settings.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "nic/address.h"
 #include "serve/fleet/bus.h"
@@ -68,14 +67,6 @@ Status check_fleet(const FleetSettings& fleet) {
 }
 
 }  // namespace
-
-Result<std::string> read_secret(const std::string& path) {
-  GANGLION_ASSIGN(const std::string content, read_file(path, 64 << 10));
-  const size_t start = content.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  const std::string_view secret = trimmed(std::string_view(content).substr(start));
-  if (secret.empty()) return invalid("{} is empty", path);
-  return std::string(secret);
-}
 
 bool is_fleet_name(std::string_view name) {
   const auto fits = [](char c) {

@@ -41,9 +41,6 @@ struct LinkSettings : ConfigSection {
   Status check() const;
 };
 
-// A file's text without the space around it, which must leave something.
-Result<std::string> read_secret(const std::string& path);
-
 // For an agent or a stream, whose names become parts of NATS subjects.
 bool is_fleet_name(std::string_view name);
 

@@ -10,15 +10,11 @@
 
 #include "base/atomic_file.h"
 #include "base/file.h"
-#include "base/text.h"
 
 namespace ganglion::datagram {
 
 Result<Key> load_key(const std::string& path) {
-  GANGLION_ASSIGN(const std::string content, read_file(path, 4096));
-  std::string_view text = content;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  const std::string digits(trimmed(text));
+  GANGLION_ASSIGN(const std::string digits, read_secret(path));
   Key key{};
   size_t size = 0;
   if (OPENSSL_hexstr2buf_ex(key.data(), key.size(), &size, digits.c_str(), 0) != 1 ||
