@@ -77,5 +77,9 @@ class LlamaCpp:
     def perplexity(self, model: Path, text: Path, context: int, chunks: int) -> float:
         sizes = ["-c", context, "-b", context, "--chunks", chunks]
         program = self.programs / "llama-perplexity"
-        printed = run(program, "-m", model, "-f", text, "--no-warmup", "-t", 1, *sizes).decode()
-        return float(re.findall(rf"\[{chunks}\]([0-9.]+)", printed)[-1])
+        # It logs from a thread that it does not wait for, so a busy machine can lose the last line.
+        for _ in range(10):
+            printed = run(program, "-m", model, "-f", text, "--no-warmup", "-t", 1, *sizes).decode()
+            if last := re.search(rf"\[{chunks}\]([0-9.]+),", printed):
+                return float(last[1])
+        raise AssertionError(f"llama-perplexity never printed chunk {chunks}: {printed}")
