@@ -141,6 +141,17 @@ TEST(Pool, EvictsTheLeastRecentlyUsedButNeverAPreloadedModel) {
   EXPECT_EQ(rig.answer(unnamed).reply_tokens, 1);
 }
 
+TEST(Pool, ARequestRightAfterAnUnloadGetsTheModelAnew) {
+  Rig rig;
+  rig.start();
+  const double before = metric("ganglion_model_loads_total");
+  for (int round = 0; round < 50; ++round) {
+    rig.answer(sample("abc", 2, -1));
+    rig.answer(load("tiny", 0s));
+  }
+  EXPECT_EQ(metric("ganglion_model_loads_total"), before + 50);
+}
+
 TEST(Pool, ABusyModelIsEmptiedForOneThatWaitsAndForALongerContext) {
   Rig rig;
   rig.settings.max_loaded = 1;

@@ -45,6 +45,7 @@ struct Engine {
   Seconds keep_alive{};
   Clock::time_point last_used;
   bool is_pinned = false;
+  bool is_dismissed = false;  // A client has asked to unload it.
 };
 
 }  // namespace ganglion::serve

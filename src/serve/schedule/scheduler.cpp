@@ -95,8 +95,8 @@ class ThreadedScheduler final : public Scheduler {
     std::vector<LoadedModel> models;
     for (const auto& engine : state_.pool.engines()) {
       const Clock::time_point expiry = ModelPool::expiry(*engine);
-      if (is_in_use(*engine) || (engine->keep_alive != Seconds(0) && expiry > Clock::now()) ||
-          engine->is_pinned)
+      if (state_.is_in_use(*engine) ||
+          (engine->keep_alive != Seconds(0) && expiry > Clock::now()) || engine->is_pinned)
         models.push_back({engine->card, engine->bytes, engine->options.context, expiry});
     }
     return models;
@@ -138,6 +138,7 @@ class ThreadedScheduler final : public Scheduler {
     Engine* engine = state_.pool.find(card);
     if (engine == nullptr) return;
     engine->last_used = Clock::now();
+    engine->is_dismissed = duration == Seconds(0);
     if (std::exchange(engine->keep_alive, duration) != duration) state_.wake_loader.notify_one();
   }
 
@@ -151,14 +152,6 @@ class ThreadedScheduler final : public Scheduler {
     state_.tidy();  // It may have displaced another.
     // For its deadline.
     (is_decision ? state_.wake_decision_planner : state_.wake_planner).notify_one();
-  }
-
-  // Unlike its count of users, this is false as soon as the last answer has been given.
-  bool is_in_use(const Engine& engine) const {
-    const auto& flights = state_.queue.flights();
-    return std::any_of(flights.begin(), flights.end(), [&](const auto& entry) {
-      return entry.second->engine == &engine && !entry.second->is_over();
-    });
   }
 
   void refresh_gauges() const {

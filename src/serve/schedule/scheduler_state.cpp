@@ -9,9 +9,18 @@ SchedulerState::SchedulerState(const ServiceSettings& chosen, uint64_t model_bud
       pool(model_budget, chosen.max_loaded),
       queue(chosen.max_queue + chosen.parallel, chosen.max_wait) {}
 
+bool SchedulerState::is_in_use(const Engine& engine) const {
+  return std::any_of(queue.flights().begin(), queue.flights().end(), [&](const auto& entry) {
+    return entry.second->engine == &engine && !entry.second->is_over();
+  });
+}
+
 bool SchedulerState::place(Flight& flight) {
   Engine* engine = pool.find(*flight.card, flight.request.context);
   if (engine == nullptr || (engine == emptying && flight.rank > emptying_for)) return false;
+  // Clients already see it as unloaded, so its caches must not come back.
+  if (engine->is_dismissed && !engine->is_pinned && !is_in_use(*engine)) return false;
+  engine->is_dismissed = false;
   flight.engine = engine;
   flight.stage = Stage::kPlaced;
   // One that was about to be unloaded starts afresh.

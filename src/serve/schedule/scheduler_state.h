@@ -26,6 +26,8 @@ struct SchedulerState {
   void fail(Flight& flight, Status status) {
     queue.end(flight, {Ending::kFailed, std::move(status)});
   }
+  // Unlike its count of users, this is false as soon as the last answer has been given.
+  bool is_in_use(const Engine& engine) const;
   // Erases a flight that is over.
   void release(Flight& flight);
   // Does so for those that no thread is working on, and has inference see to its own.
