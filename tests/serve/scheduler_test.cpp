@@ -144,10 +144,11 @@ TEST(Pool, EvictsTheLeastRecentlyUsedButNeverAPreloadedModel) {
 TEST(Pool, ARequestRightAfterAnUnloadGetsTheModelAnew) {
   Rig rig;
   rig.start();
+  rig.answer(load("tiny"));
   const double before = metric("ganglion_model_loads_total");
   for (int round = 0; round < 50; ++round) {
-    rig.answer(sample("abc", 2, -1));
     rig.answer(load("tiny", 0s));
+    rig.answer(sample("abc", 2, -1));
   }
   EXPECT_EQ(metric("ganglion_model_loads_total"), before + 50);
 }
