@@ -11,6 +11,7 @@
 
 #include "base/environment.h"
 #include "base/process.h"
+#include "base/stop_signals.h"
 #include "rules/enforce/enforcer.h"
 #include "rules/enforce/kinds.h"
 #include "rules/enforce/place.h"
@@ -120,11 +121,7 @@ Status serve_as_reaper(const std::string& path, Descriptor lock, const sigset_t&
 
 // Returns the signals that stop it.
 sigset_t prepare_to_reap() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const sigset_t signals = block_stop_signals();
   openlog("ganglion-reaper", LOG_PID | LOG_PERROR, LOG_DAEMON);
   return signals;
 }
